@@ -1,0 +1,1 @@
+"""Multiclass support vector machines for scikit-learn."""

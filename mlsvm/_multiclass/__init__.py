@@ -1,0 +1,1 @@
+"""Codes, decoding, calibration and the joint formulations: classes in, machines out."""

@@ -1,0 +1,48 @@
+cimport cython
+from libcpp.atomic cimport atomic
+from libcpp.mutex cimport mutex
+from libcpp.vector cimport vector
+
+# One share of a parallel loop. `thread` is below `n_threads`, and selects scratch memory.
+ctypedef int (*Task)(void* context, Py_ssize_t index, int thread) except -1 nogil
+
+cdef struct Loop:
+    Task task
+    void* context
+    Py_ssize_t count
+    Py_ssize_t n_started
+    Py_ssize_t n_finished
+    int depth
+
+
+@cython.final
+cdef class Team:
+    cdef readonly int n_threads
+    cdef object report
+    cdef object error
+    cdef list helpers
+    cdef dict thread_numbers
+    cdef bint has_helpers
+    cdef double started_at
+    cdef double deadline
+    cdef double polled_at
+    cdef mutex lock
+    cdef vector[Loop*] open_loops
+    cdef vector[int] depths
+    cdef atomic[long long] n_events
+    cdef atomic[long long] n_done
+    cdef atomic[int] failed
+    cdef atomic[int] closed
+
+    cdef int for_each(self, Task task, void* context, Py_ssize_t count, int thread) except -1 nogil
+    cdef int check(self, int thread) except -1 nogil
+    cpdef bint out_of_time(self) noexcept nogil
+    cpdef void advance(self, Py_ssize_t n_done) noexcept nogil
+    cpdef int current_thread(self) except -1
+
+    cdef int _poll(self) except -1 nogil
+    cdef int _start_helpers(self) except -1
+    cdef bint _run_one_task(self, Loop* own, int thread) noexcept nogil
+    cdef void _wait_for_event(self, long long n_seen, int thread) noexcept nogil
+    cdef bint _retire(self, Loop* loop) noexcept nogil
+    cdef void _record_failure(self) noexcept nogil

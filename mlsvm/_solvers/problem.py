@@ -1,0 +1,113 @@
+"""What every solver is given, and what it returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from mlsvm._typing import Code, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows, and one or more sets of costs to solve for in turn.
+
+    Folds and values of C are just further sets of costs, so they share the solver's set-up and
+    its cache. Everywhere below the estimators, "row i" means ``X[rows[i]]``.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n_rows,)
+        The caller's rows that take part, grouped by class.
+    class_start : ndarray of shape (n_classes + 1,)
+        Class c has the rows from ``class_start[c]`` up to ``class_start[c + 1]``, at least one.
+    costs : ndarray of shape (n_variants, n_rows)
+        Each row's C. Infinity is the hard margin. Zero leaves the row out, and may leave out a
+        whole class: a machine with rows on one side only scores them all +1, or all -1.
+    parents : tuple of n_variants ints
+        The earlier variant whose solution each one starts from, or -1 to start from `initial`.
+    initial : csr_array or None
+        A guess at `Solution.dual_coef`, which need not be feasible. None starts from zero.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    """
+
+    rows: Indices
+    class_start: Indices
+    costs: Floats
+    parents: tuple[int, ...] = (-1,)
+    initial: csr_array | None = None
+    fit_intercept: bool = True
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.class_start) - 1
+
+    @property
+    def labels(self) -> Indices:
+        """The class of each row."""
+        return np.repeat(np.arange(self.n_classes), np.diff(self.class_start))
+
+
+@dataclass(frozen=True)
+class Machines:
+    """The two-class machines of a reduction.
+
+    Attributes
+    ----------
+    code : ndarray of shape (n_classes, n_machines) or None
+        Each class's side in each machine: -1, +1, or 0 to take no part. None stands for all pairs
+        in the order of `numpy.triu_indices`, with +1 for the first class. Multilabel targets make
+        each row a class of its own.
+    squared : bool
+        Whether the hinge is squared.
+    side_weights : ndarray of shape (n_machines, 2) or None
+        Factors on the costs of each machine's negative and positive rows.
+    """
+
+    code: Code | None
+    squared: bool = False
+    side_weights: Floats | None = None
+
+    def count(self, n_classes: int) -> int:
+        """Return the number of machines."""
+        return n_classes * (n_classes - 1) // 2 if self.code is None else self.code.shape[1]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When to stop, and what to spend. The time limit is the team's."""
+
+    tol: float = 1e-3
+    max_iter: int = -1
+    cache_bytes: int = 2**30
+    seed: int = 0
+
+
+@dataclass
+class Solution:
+    """The optimum for one set of costs: ``f(x) = dual_coef @ kernel(rows, x) + intercept``.
+
+    A reduction has an output and a problem for each machine. A joint machine is one problem, with
+    an output for each class.
+
+    Attributes
+    ----------
+    dual_coef : csr_array of shape (n_outputs, n_rows)
+        With sorted indices and no stored zeros.
+    intercept, squared_norm : ndarray of shape (n_outputs,)
+        Each output's b and ``|w|^2``.
+    n_iter, duality_gap, status : ndarray of shape (n_problems,)
+        The gap is relative to the primal objective. The status is a `Status`.
+    coef : ndarray or csr_array of shape (n_outputs, n_features), or None
+        From the linear solvers: ``dual_coef @ X[rows]``, computed without cancellation.
+    """
+
+    dual_coef: csr_array
+    intercept: Floats
+    squared_norm: Floats
+    n_iter: NDArray[np.int64]
+    duality_gap: Floats
+    status: NDArray[np.int8]
+    coef: Floats | csr_array | None = None

@@ -1,0 +1,87 @@
+"""Build the Cython extensions.
+
+A module named ``*_loops.pyx`` is compiled once per instruction set, into a subfolder of that
+name; ``mlsvm._native.cpu`` picks one at import. With MLSVM_SANITIZE=1 the build has bounds checks
+and AddressSanitizer.
+"""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+SANITIZE = os.environ.get("MLSVM_SANITIZE") == "1"
+
+# Without traps and errno, loops with comparisons and square roots vectorise. Results stay IEEE.
+GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
+GNU_FLAGS += ["-fvisibility=hidden", "-pthread"]
+MSVC_FLAGS = ["/std:c++17", "/O2"]
+SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address", "-D_GLIBCXX_ASSERTIONS"]
+
+AVX2 = ["-mavx2", "-mfma"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mprefer-vector-width=512"]
+INSTRUCTION_SETS = {"baseline": []}
+if sysconfig.get_platform().endswith("x86_64"):  # GCC or Clang; MSVC's platform is "win-amd64"
+    INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
+
+
+def per_instruction_set(extension: Extension) -> Iterator[Extension]:
+    """Yield one build of a module of loops for each instruction set."""
+    package, _, module = extension.name.rpartition(".")
+    source = Path(extension.sources[0])
+    for name, flags in INSTRUCTION_SETS.items():
+        # Object files are named after their source, so each build needs a source of its own.
+        copy = shutil.copy2(source, source.with_stem(f"{source.stem}_{name}"))
+        yield Extension(f"{package}.{name}.{module}", [str(copy)], extra_compile_args=list(flags))
+
+
+def extensions() -> Iterator[Extension]:
+    """Yield every compiled module of the package."""
+    modules = [
+        Extension(".".join(path.with_suffix("").parts), [str(path)], language="c++")
+        for path in sorted(Path("mlsvm").rglob("*.pyx"))
+    ]
+    directives = {
+        "language_level": 3,
+        "boundscheck": SANITIZE,
+        "initializedcheck": SANITIZE,
+        "wraparound": False,
+        "cdivision": True,
+        "cpow": True,
+        "auto_pickle": False,
+    }
+    folder = "build/sanitized" if SANITIZE else "build/cython"
+    for module in cythonize(modules, build_dir=folder, compiler_directives=directives):
+        if module.name.endswith("_loops"):
+            yield from per_instruction_set(module)
+        else:
+            yield module
+
+
+class BuildExtensions(build_ext):
+    """Compile in parallel, with the flags that the compiler understands."""
+
+    def build_extensions(self) -> None:
+        """Add the flags, then compile."""
+        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GNU_FLAGS
+        for extension in self.extensions:
+            extension.extra_compile_args += flags
+            if SANITIZE:
+                extension.extra_compile_args += SANITIZER_FLAGS
+                extension.extra_link_args += ["-fsanitize=address"]
+        self.parallel = self.parallel or os.cpu_count()
+        super().build_extensions()
+
+    def copy_extensions_to_source(self) -> None:
+        """Make the instruction sets' folders, which a checkout lacks, then copy."""
+        for extension in self.extensions:
+            Path(*extension.name.split(".")).parent.mkdir(exist_ok=True)
+        super().copy_extensions_to_source()
+
+
+setup(ext_modules=list(extensions()), cmdclass={"build_ext": BuildExtensions})
