@@ -1,0 +1,5 @@
+"""The joint machines: Crammer-Singer, Weston-Watkins, Lee-Lin-Wahba and GenSVM.
+
+`formulation` states the four problems and `row_steps` solves each for one row; nothing else
+tells them apart. `intercepts` settles what the optimum leaves open.
+"""
