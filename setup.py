@@ -19,7 +19,7 @@ SANITIZE = os.environ.get("MLSVM_SANITIZE") == "1"
 
 # Without traps and errno, loops with comparisons and square roots vectorise. Results stay IEEE.
 GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
-GNU_FLAGS += ["-fvisibility=hidden", "-pthread"]
+GNU_FLAGS += ["-fvisibility=hidden", "-pthread", "-Wno-unused-function"]
 MSVC_FLAGS = ["/std:c++17", "/O2"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address", "-D_GLIBCXX_ASSERTIONS"]
 

@@ -1,4 +1,16 @@
-"""Kernel values: rows in any storage, Gram blocks, the cache, and evaluating an expansion."""
+"""Kernel values, from the user's array to a solver's gradient or a model's scores.
+
+``kernel``     the kernel's parameters, and ``gamma="scale"``
+``basis``      a kernel with its reference rows; makes the Gram objects below
+``rows``       dense and sparse rows: centred, scaled, and multiplied in blocks
+``gram``       blocks of kernel values from a formula, an array or a callable
+``matrix``     what a solver sees: a working set's Gram matrix, and products; with ``cache``
+``expansion``  a fitted model's scores; with ``evaluation``
+
+Precision is a run-time flag, ``single``. Buffers are untyped until they reach the ``*_loops``
+modules, which hold each loop once for float32 and float64. A block's rows are its *sources* and
+its columns its *targets*; loops run along the targets.
+"""
 
 from mlsvm._native.cpu import loops_folder
 

@@ -18,7 +18,7 @@ cdef struct Loop:
 @cython.final
 cdef class Team:
     cdef readonly int n_threads
-    cdef object report
+    cdef public object report
     cdef object error
     cdef list helpers
     cdef dict thread_numbers

@@ -6,12 +6,8 @@ _Result = TypeVar("_Result")
 
 class Team:
     n_threads: int
-    def __init__(
-        self,
-        n_threads: int,
-        max_time: float | None = None,
-        report: Callable[[int], object] | None = None,
-    ) -> None: ...
+    report: Callable[[int], object] | None
+    def __init__(self, n_threads: int, max_time: float | None = None) -> None: ...
     def close(self) -> None: ...
     def map(
         self, function: Callable[[_Item], _Result], items: Iterable[_Item]

@@ -49,13 +49,15 @@ cdef class Team:
         The most threads to use, the caller's included.
     max_time : float or None
         Seconds until `out_of_time` is true.
+
+    Attributes
+    ----------
     report : callable or None
         Called now and then, on the caller's thread, with the total passed to `advance`.
     """
 
-    def __init__(self, int n_threads, max_time=None, report=None):
+    def __init__(self, int n_threads, max_time=None):
         self.n_threads = n_threads
-        self.report = report
         self.helpers = []
         self.thread_numbers = {}
         self.depths.resize(n_threads)
@@ -68,8 +70,6 @@ cdef class Team:
         self.n_events.fetch_add(1)
         for helper in self.helpers:
             helper.join()
-        if self.report is not None:
-            self.report(self.n_done.load())
 
     def map(self, function, items):
         """Return ``[function(item) for item in items]``, computed by all threads."""

@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that threadpoolctl finds it)
@@ -64,15 +64,11 @@ if os.name == "posix":
 
 
 @contextmanager
-def working_team(
-    n_jobs: int | None,
-    max_time: float | None = None,
-    report: Callable[[int], object] | None = None,
-) -> Iterator[Team]:
+def working_team(n_jobs: int | None, max_time: float | None = None) -> Iterator[Team]:
     """Yield a `Team` of `n_jobs` threads; None takes what BLAS may use and other calls do not."""
     n_threads = _LEDGER.take(n_jobs)
     try:
-        team = Team(n_threads, max_time, report)
+        team = Team(n_threads, max_time)
         try:
             yield team
         finally:

@@ -111,3 +111,14 @@ class Solution:
     duality_gap: Floats
     status: NDArray[np.int8]
     coef: Floats | csr_array | None = None
+
+    def support(self) -> tuple[Indices, csr_array]:
+        """Return the rows that any output uses, and `dual_coef` with only their columns."""
+        dual = self.dual_coef
+        is_used = np.zeros(dual.shape[1], bool)
+        is_used[dual.indices] = True
+        (used,) = is_used.nonzero()
+        column = is_used.cumsum(dtype=dual.indices.dtype) - 1
+        return used, csr_array(
+            (dual.data, column[dual.indices], dual.indptr), shape=(dual.shape[0], len(used))
+        )

@@ -5,3 +5,4 @@ cpdef enum Status:
     STALLED = 3  # too ill-conditioned to finish
     INSEPARABLE = 4  # the hard margin has no solution
     NEEDS_FLOAT64 = 5  # float32 has done what it can; never leaves the solvers
+    RUNNING = 6  # nor does this

@@ -7,3 +7,4 @@ class Status(IntEnum):
     STALLED = 3
     INSEPARABLE = 4
     NEEDS_FLOAT64 = 5
+    RUNNING = 6

@@ -1,0 +1,101 @@
+"""The parts of the estimators' docstrings that they share."""
+
+import inspect
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_SECTIONS = {
+    "parameters": """
+C : float, default=1.0
+    The cost of a margin error, multiplied by the row's sample weight and its class's weight.
+    ``np.inf`` is the hard margin.
+kernel : str or callable, default="rbf"
+    "linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed", or a callable
+    ``(A, B) -> Gram matrix`` whose rows may be any objects. A callable gets blocks of rows, one
+    call at a time.
+gamma : {"scale", "auto"} or float, default="scale"
+    The kernel's coefficient. "scale" is ``1 / (n_features * X.var())``, with the variance
+    weighted by ``sample_weight`` (for "laplacian", its square root). "auto" is
+    ``1 / n_features``.
+degree : int, default=3
+    The degree of the "poly" kernel.
+coef0 : float, default=0.0
+    The constant in the "poly" and "sigmoid" kernels.
+fit_intercept : bool, default=True
+    Whether to fit an intercept. It is never penalised.
+class_weight : dict or "balanced", default=None
+    Each class's weight. "balanced" gives all classes the same total weight.
+solver : str, default="auto"
+    "smo" serves any kernel, and "dca" the linear one. The choice changes the speed, never the
+    problem solved.
+tol : float, default=1e-3
+    For SMO, the largest violation of the optimality conditions, as in LIBSVM. For the linear
+    solvers, the relative duality gap.
+max_iter : int, default=-1
+    The most SMO updates or linear passes for each problem; -1 for no limit.
+max_time : float, default=None
+    The most seconds for a fit. Reaching either limit gives the best model so far, and a
+    :class:`~sklearn.exceptions.ConvergenceWarning`.
+cache_size : float, default=1024
+    Megabytes of kernel values for the whole fit, taken only as needed.
+warm_start : bool, default=False
+    Whether to start from the last fit, if that was on the same rows.
+n_jobs : int, default=None
+    The number of threads. None is as many as BLAS may use: all cores, or a fair share inside a
+    joblib worker. Negative values are as in joblib.
+random_state : int or RandomState, default=None
+    Seeds any random choices. None also gives the same model on every run.
+verbose : bool, default=False
+    Whether to show a progress bar.
+""",
+    "attributes": """
+classes_ : ndarray of shape (n_classes,)
+    The labels. One whose rows all have zero weight is listed, but never predicted.
+class_weight_ : ndarray of shape (n_classes,)
+    Each class's weight.
+support_ : ndarray of shape (n_support,)
+    The rows of X that are support vectors, grouped by class.
+support_vectors_ : ndarray or csr_array of shape (n_support, n_features)
+    Those rows. Empty for a precomputed kernel.
+n_support_ : ndarray of shape (n_classes,)
+    The number of support vectors in each class.
+dual_coef_ : csr_array of shape (n_outputs, n_support)
+    The raw scores are ``kernel(X, support_vectors_) @ dual_coef_.T + intercept_``. Two classes
+    have one output, positive for ``classes_[1]``.
+intercept_ : ndarray of shape (n_outputs,)
+    Each output's intercept.
+coef_ : ndarray or csr_array of shape (n_outputs, n_features)
+    Each output's weights, for the linear kernel only. Sparse for pairs after a sparse fit.
+gamma_ : float
+    The value of gamma in use; 0 for a kernel that has none.
+n_iter_ : ndarray of shape (n_problems,)
+    The updates or passes that each problem took.
+duality_gap_ : ndarray of shape (n_problems,)
+    Each problem's duality gap, relative to its primal objective.
+n_features_in_ : int
+    The number of features seen in `fit`.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had names that were all strings.
+""",
+    "loss": """
+loss : {"hinge", "squared_hinge"}, default="hinge"
+    The cost of a margin error.
+""",
+    "machine_attributes": """
+code_matrix_ : ndarray of shape (n_classes, n_machines)
+    Each class's side in each machine: -1, +1, or 0 if it takes no part.
+margin_ : ndarray of shape (n_machines,)
+    The width of each machine's margin, ``2 / |w|``.
+""",
+}
+
+
+def public_estimator(cls: _Class) -> _Class:
+    """Fill in the shared parts of a class's docstring, and have pickles name it in `mlsvm`."""
+    docstring = inspect.cleandoc(cls.__doc__ or "")
+    for name, text in _SECTIONS.items():
+        docstring = docstring.replace(f"{{{name}}}", text.strip())
+    cls.__doc__ = docstring
+    cls.__module__ = "mlsvm"
+    return cls

@@ -1,0 +1,124 @@
+"""Between a solver's solution and an estimator's fitted attributes, in both directions."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from mlsvm._estimators.samples import checked_csr
+from mlsvm._estimators.targets import Targets
+from mlsvm._kernels.basis import make_basis
+from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._solvers.problem import Solution
+
+
+def store_solution(
+    model: Any, solution: Solution, kernel: Kernel, X: Any, targets: Targets
+) -> None:
+    """Set the fitted attributes that all estimators share."""
+    used, model.dual_coef_ = solution.support()
+    model.support_ = targets.rows[used]
+    if kernel.function == "precomputed":
+        model.support_vectors_ = np.empty((0, 0))
+    else:
+        model.support_vectors_ = X[model.support_]
+    model.n_support_ = np.zeros(len(targets.classes), np.intp)
+    boundaries = used.searchsorted(targets.class_start)
+    model.n_support_[targets.trained] = boundaries[1:] - boundaries[:-1]
+    model.intercept_ = solution.intercept
+    if solution.coef is not None:
+        model.coef_ = solution.coef
+    model.n_iter_ = np.maximum(solution.n_iter, 1)
+    model.duality_gap_ = solution.duality_gap
+    model.gamma_ = kernel.gamma
+    # Kept apart from the parameters, which may be changed after the fit.
+    model._kernel_ = {"function": kernel.function, "degree": kernel.degree, "coef0": kernel.coef0}
+    model._n_samples_ = X.shape[0]
+    model._cache_ = {}
+
+
+def fitted_kernel(model: Any) -> Kernel:
+    """Return the kernel that the model was fitted with."""
+    return Kernel(gamma=model.gamma_, **model._kernel_)
+
+
+def expansion_of(model: Any) -> Expansion:
+    """Return the model's expansion, which is built on first use and when an array is replaced."""
+    is_linear = model._kernel_["function"] == "linear"
+    parts: tuple[Any, ...]
+    if is_linear:
+        parts = (model.intercept_, model.coef_)
+    else:
+        parts = (model.intercept_, model.dual_coef_, model.support_vectors_, model.support_)
+    known_parts, expansion = model._cache_.get("expansion", ((), None))
+    if list(map(id, parts)) != list(map(id, known_parts)):
+        expansion = _linear_expansion(model) if is_linear else _kernel_expansion(model)
+        model._cache_["expansion"] = parts, expansion
+    return expansion
+
+
+def _linear_expansion(model: Any) -> Expansion:
+    if model.coef_.shape[1:] != (model.n_features_in_,):
+        raise ValueError(f"coef_ has shape {model.coef_.shape}, which does not match the features.")
+    return LinearExpansion(_checked(model.coef_), model.intercept_)
+
+
+def _kernel_expansion(model: Any) -> Expansion:
+    kernel, vectors = fitted_kernel(model), model.support_vectors_
+    if kernel.function == "precomputed":
+        rows = np.array(model.support_, np.intp)
+        if np.any((rows < 0) | (rows >= model.n_features_in_)):
+            raise ValueError("support_ has an index beyond the training rows.")
+    else:
+        rows = np.arange(vectors.shape[0])
+        if not callable(kernel.function):
+            if vectors.shape[1:] != (model.n_features_in_,):
+                raise ValueError(
+                    f"support_vectors_ has shape {vectors.shape}, unlike the training rows."
+                )
+            vectors = _checked(vectors)
+    dual_coef = csr_array(model.dual_coef_)
+    if rows.shape != dual_coef.shape[1:]:
+        raise ValueError(
+            f"dual_coef_ has shape {dual_coef.shape}, but there are {len(rows)} support vectors."
+        )
+    return KernelExpansion(make_basis(kernel, vectors, rows), dual_coef, model.intercept_)
+
+
+def _checked(array: Any) -> Any:
+    """Return a fitted matrix in a form that native code can read."""
+    dtype = np.float32 if array.dtype == np.float32 else np.float64
+    if issparse(array):
+        return checked_csr(array).astype(dtype, copy=False)
+    return np.require(array, dtype, ["A", "C"])
+
+
+def previous_solution(model: Any, X: Any, targets: Targets, n_outputs: int) -> csr_array | None:
+    """Return the model's `dual_coef_` over the new training rows, if it was fitted to the same."""
+    if not (
+        hasattr(model, "dual_coef_")
+        and model._n_samples_ == X.shape[0]
+        and model.dual_coef_.shape == (n_outputs, len(model.support_))
+        and np.array_equal(model.classes_[model._trained_], targets.classes[targets.trained])
+        and _has_rows(X, model.support_, model.support_vectors_)
+    ):
+        return None
+    place = np.full(X.shape[0], -1)
+    place[targets.rows] = np.arange(len(targets.rows))
+    entries = checked_csr(model.dual_coef_).tocoo()
+    columns = place[model.support_[entries.col]]
+    kept = columns >= 0  # a row may have lost its weight
+    return csr_array(
+        (entries.data[kept].astype(float), (entries.row[kept], columns[kept])),
+        shape=(n_outputs, len(targets.rows)),
+    )
+
+
+def _has_rows(X: Any, rows: Any, expected: Any) -> bool:
+    """Compare where that is possible. A wrong guess costs time, but never changes the optimum."""
+    if expected.shape[0] == 0 or expected.dtype == object:
+        return True
+    if X.shape[1:] != expected.shape[1:] or issparse(X) != issparse(expected):
+        return False
+    return not (X[rows] != expected).sum()

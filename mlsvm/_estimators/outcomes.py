@@ -1,0 +1,54 @@
+"""Tell the user how the solvers are doing, and how they ended."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mlsvm._native.team import Team
+from mlsvm._solvers.problem import Solution
+from mlsvm._solvers.status import Status
+
+_WARNINGS = {
+    Status.REACHED_MAX_ITER: "reached max_iter. Raise it, or scale the features",
+    Status.REACHED_MAX_TIME: "reached max_time. Raise it, or scale the features",
+    Status.STALLED: (
+        "could not reach tol, being too ill-conditioned or not convex. Scale the features, as by "
+        "StandardScaler, or lower C, gamma or degree"
+    ),
+}
+
+
+def check_status(solution: Solution) -> None:
+    """Raise if there is no solution, and warn if the solver stopped short of it."""
+    if not solution.status.any():
+        return
+    counts = np.bincount(solution.status, minlength=len(Status))
+    if counts[Status.INSEPARABLE]:
+        raise ValueError(
+            "The hard margin (C=np.inf) has no solution, because the classes are not separable "
+            "with this kernel. Use a finite C."
+        )
+    for status, message in _WARNINGS.items():
+        if counts[status]:
+            share = f" on {counts[status]} of {counts.sum()} machines" if counts.sum() > 1 else ""
+            warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=4)
+
+
+@contextmanager
+def showing_progress(team: Team, verbose: bool, n_problems: int, title: str) -> Iterator[None]:
+    """If `verbose`, show a bar of the problems that the team has finished."""
+    if not verbose:
+        yield
+        return
+    from tqdm.auto import tqdm  # slow to import
+
+    with tqdm(total=n_problems, desc=title, unit="machine") as bar:
+        team.report = lambda n_done: bar.update(n_done - bar.n)
+        try:
+            yield
+        finally:
+            team.report = None
+        bar.update(n_problems - bar.n)

@@ -1,0 +1,33 @@
+"""The saved form of an estimator: its parameters and plain arrays, under a format number.
+
+A pickle names only the public class, so private modules can move. A change to the fitted
+attributes must raise `FORMAT` and convert the older states in `restore_state`.
+"""
+
+from typing import Any
+
+from scipy.sparse import csr_array
+
+FORMAT = 1
+
+
+def save_state(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Return the state to pickle."""
+    plain, sparse = {}, {}
+    for name, value in attributes.items():
+        if name.endswith("_") and isinstance(value, csr_array):
+            sparse[name] = (value.data, value.indices, value.indptr, value.shape)
+        else:
+            plain[name] = {} if name == "_cache_" else value
+    return {"format": FORMAT, "attributes": plain, "sparse": sparse}
+
+
+def restore_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the attributes of a pickled state."""
+    if state["format"] > FORMAT:
+        raise ValueError(
+            f"This model was saved in format {state['format']} by a newer mlsvm. This release "
+            f"reads formats up to {FORMAT}, so upgrade mlsvm to load it."
+        )
+    sparse = {name: csr_array(parts[:3], shape=parts[3]) for name, parts in state["sparse"].items()}
+    return state["attributes"] | sparse

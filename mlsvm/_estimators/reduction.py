@@ -1,0 +1,71 @@
+"""The base of the estimators that reduce many classes to two-class machines."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mlsvm._estimators.base import BaseSVC
+from mlsvm._estimators.parameters import Rule, one_of
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._native.team import Team
+from mlsvm._solvers.dispatch import solve
+from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._typing import Code, Floats
+
+
+class Reduction(BaseSVC):
+    """A code matrix, with a machine for each of its columns, and a decoder."""
+
+    _rules: ClassVar[dict[str, Rule]] = BaseSVC._rules | {"loss": one_of("hinge", "squared_hinge")}
+
+    @abstractmethod
+    def _multiclass_code(self) -> Code | None:
+        """Return the code for three or more trained classes, or None for all pairs."""
+
+    def _code(self) -> Code | None:
+        return self._multiclass_code() if len(self._trained_) > 2 else np.array([[-1], [1]], "i1")
+
+    def _count_problems(self) -> int:
+        return self._count_outputs()
+
+    def _solve(
+        self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
+    ) -> list[Solution]:
+        machines = Machines(self._code(), squared=self.loss == "squared_hinge")
+        return solve(kernel, X, problem, machines, limits, team, self.solver)
+
+    def _adopt_solution(self, solution: Solution) -> None:
+        with np.errstate(divide="ignore"):
+            self.margin_ = 2 / np.sqrt(np.abs(solution.squared_norm))
+
+    @property
+    def code_matrix_(self) -> Code:
+        """Each class's side in each machine: -1, +1, or 0 if it takes no part."""
+        self._check_fitted()
+        code = self._code()
+        matrix = np.zeros((len(self.classes_), self._count_outputs()), np.int8)
+        if code is None:
+            first, second = np.triu_indices(len(self._trained_), 1)
+            machines = np.arange(len(first))
+            matrix[self._trained_[first], machines] = 1
+            matrix[self._trained_[second], machines] = -1
+        else:
+            matrix[self._trained_] = code
+        return matrix
+
+    def binary_scores(self, X: Any) -> Floats:
+        """Return each machine's raw value, which is positive for its +1 classes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_machines)
+            In the order of the columns of `code_matrix_`.
+        """
+        self._check_fitted()
+        return self._map_blocks(X, lambda expansion, block, team: expansion.scores(block, team))

@@ -1,0 +1,113 @@
+"""Encode labels and weights, and find the rows that take part in training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from mlsvm._typing import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The training rows of positive weight, grouped by class.
+
+    Attributes
+    ----------
+    classes, class_weight : ndarray of shape (n_labels,)
+        Every label in y, and its weight.
+    trained : ndarray of shape (n_classes,)
+        The places in `classes` of those that have any weight. The solvers know only these.
+    rows, class_start : ndarray
+        As in `Problem`.
+    sample_weight, weight : ndarray of shape (n_rows,)
+        For each of `rows`: the caller's weight, and that times its class's weight.
+    """
+
+    classes: NDArray[Any]
+    class_weight: Floats
+    trained: Indices
+    rows: Indices
+    class_start: Indices
+    sample_weight: Floats
+    weight: Floats
+
+
+def read_targets(
+    y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
+) -> Targets:
+    """Validate and encode the labels and weights of `n_samples` rows."""
+    classes, labels = np.unique(_read_labels(y, n_samples), return_inverse=True)
+    if len(classes) > max_classes:
+        raise ValueError(
+            f"y has {len(classes):,} classes, but this estimator's limit is {max_classes:,}. "
+            "If y holds measurements rather than labels, use a regressor."
+        )
+    sample_weight = read_sample_weight(sample_weight, n_samples)
+    class_totals: Any = np.bincount(labels, sample_weight, len(classes))
+    class_weight = _read_class_weight(class_weight, classes, class_totals)
+    weight = sample_weight * class_weight[labels]
+
+    (rows,) = weight.nonzero()
+    # NumPy sorts 16-bit keys in linear time.
+    rows = rows[labels[rows].astype(np.min_scalar_type(len(classes))).argsort(kind="stable")]
+    sizes = np.bincount(labels[rows], minlength=len(classes))
+    (trained,) = sizes.nonzero()
+    if len(trained) < 2:
+        reason = "" if len(classes) < 2 else ", once the rows of zero weight are left out"
+        count = "1 class" if len(trained) else "no class"
+        raise ValueError(f"Training needs at least 2 classes, but y has {count}{reason}.")
+    class_start = np.zeros(len(trained) + 1, np.intp)
+    class_start[1:] = sizes[trained].cumsum()
+    return Targets(
+        classes, class_weight, trained, rows, class_start, sample_weight[rows], weight[rows]
+    )
+
+
+def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # A flat array of integers or strings leaves scikit-learn's slow checks nothing to find.
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(y)
+    if len(y) != n_samples:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}.")
+    return y
+
+
+def read_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
+    """Return a finite, non-negative weight for each row."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_samples, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}. Expected ({n_samples},).")
+    if weights.min() < 0:
+        raise ValueError("Negative values in data passed to sample_weight.")
+    return weights
+
+
+def _read_class_weight(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, Mapping):  # "balanced"
+        even_share = totals.sum() / max(1, np.count_nonzero(totals))
+        return np.divide(even_share, totals, out=np.zeros(len(classes)), where=totals > 0)
+
+    unknown = class_weight.keys() - set(classes)
+    # Spare keys are normal in a fold that lacks a class. Beside missing ones, they are a mistake.
+    if unknown and len(class_weight) - len(unknown) < len(classes):
+        raise ValueError(
+            f"class_weight has the keys {sorted(unknown, key=str)}, which are not classes of y."
+        )
+    weights = np.array([class_weight.get(label, 1.0) for label in classes], dtype=float)
+    if not np.all((weights >= 0) & np.isfinite(weights)):
+        raise ValueError(f"class_weight must be finite and not negative. Got {class_weight}.")
+    return weights

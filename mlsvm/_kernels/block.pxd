@@ -1,0 +1,66 @@
+# The plain structures that the kernel modules pass to each other.
+
+from libcpp.vector cimport vector
+
+from mlsvm._native.blas cimport Strided
+
+cdef enum:
+    MAX_BLOCK = 512  # sources or targets in one block, which bounds the scratch memory
+
+cdef struct Selection:
+    const Py_ssize_t* indices
+    Py_ssize_t count
+
+# Asks for out[s, t] = kernel(sources[s], targets[t]).
+cdef struct Block:
+    Selection sources
+    Selection targets
+    Strided out
+
+# One thread's memory for computing a block.
+cdef cppclass Workspace:
+    vector[char] sources
+    vector[char] targets
+    vector[char] panel
+    vector[char] norms
+    vector[char] values
+    vector[int] slot_of_feature
+
+
+cdef inline Selection part(Selection whole, Py_ssize_t start, Py_ssize_t most) noexcept nogil:
+    return Selection(whole.indices + start, min(most, whole.count - start))
+
+
+cdef inline Selection everything(vector[Py_ssize_t]& indices) noexcept nogil:
+    return Selection(indices.data(), indices.size())
+
+
+cdef inline Py_ssize_t value_size(bint single) noexcept nogil:
+    return 4 if single else 8
+
+
+cdef inline char* locate(
+    Strided array, Py_ssize_t row, Py_ssize_t column, bint single
+) noexcept nogil:
+    return array.data + (row * array.stride + column) * value_size(single)
+
+
+cdef inline double load(const char* values, Py_ssize_t index, bint single) noexcept nogil:
+    return (<const float*>values)[index] if single else (<const double*>values)[index]
+
+
+cdef inline void store(char* values, Py_ssize_t index, double value, bint single) noexcept nogil:
+    if single:
+        (<float*>values)[index] = <float>value
+    else:
+        (<double*>values)[index] = value
+
+
+cdef inline int count_from(
+    Py_ssize_t first, Py_ssize_t count, vector[Py_ssize_t]& indices
+) except -1 nogil:
+    cdef Py_ssize_t i
+    indices.resize(count)
+    for i in range(count):
+        indices[i] = first + i
+    return 0

@@ -1,0 +1,99 @@
+"""A fitted model's raw scores, for one block of rows at a time."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import gen_batches
+
+from mlsvm._kernels.basis import Basis
+from mlsvm._kernels.evaluation import (
+    Coefficients,
+    score_errors,
+    scores_row_by_row,
+    scores_side_by_side,
+)
+from mlsvm._native.team import Team
+from mlsvm._typing import Floats
+
+# Side by side wastes the lanes on fewer rows, and needs 48 bytes for each coefficient.
+_FEWEST_ROWS_SIDE_BY_SIDE = 16
+_MOST_ENTRIES_SIDE_BY_SIDE = 2**21
+_VALUES_PER_LINEAR_TASK = 2**19
+
+
+class Expansion(ABC):
+    """Scores that are weighted sums, one for each output.
+
+    Attributes
+    ----------
+    values_per_row : int
+        About how many numbers each row of a block takes, besides its own stored values.
+    """
+
+    n_outputs: int
+    values_per_row: int
+
+    @abstractmethod
+    def scores(self, X: Any, team: Team) -> Floats:
+        """Return an array of shape (n_rows, n_outputs), computed in float64."""
+
+    def rough_scores(self, X: Any, team: Team) -> tuple[Floats, Floats | float]:
+        """Return scores computed as quickly as possible, and each row's bound on their error."""
+        return self.scores(X, team), 0.0
+
+
+class KernelExpansion(Expansion):
+    """``kernel(X, support vectors) @ dual_coef.T + intercept``."""
+
+    def __init__(self, basis: Basis, dual_coef: csr_array, intercept: Floats) -> None:
+        self.basis = basis
+        self.coefficients = Coefficients(dual_coef, intercept)
+        self.n_outputs = self.coefficients.n_outputs
+        # Sparse rows are made dense to meet dense support vectors.
+        is_dense_table = isinstance(basis.X, np.ndarray) and basis.X.ndim == 2
+        self.values_per_row = self.n_outputs + (basis.X.shape[1] if is_dense_table else 0)
+
+    def scores(self, X: Any, team: Team) -> Floats:
+        if self._goes_row_by_row(X):
+            gram = self.basis.gram_with(X, team, single=False, as_sources=True)
+            return scores_row_by_row(self.coefficients, gram)
+        gram = self.basis.gram_with(X, team, single=False, as_sources=False)
+        return scores_side_by_side(self.coefficients, gram)
+
+    def rough_scores(self, X: Any, team: Team) -> tuple[Floats, Floats | float]:
+        if self._goes_row_by_row(X):
+            return super().rough_scores(X, team)
+        gram = self.basis.gram_with(X, team, single=True, as_sources=False)
+        return scores_side_by_side(self.coefficients, gram), score_errors(self.coefficients, gram)
+
+    def _goes_row_by_row(self, X: Any) -> bool:
+        return (
+            X.shape[0] < _FEWEST_ROWS_SIDE_BY_SIDE
+            or self.coefficients.n_entries > _MOST_ENTRIES_SIDE_BY_SIDE
+        )
+
+
+class LinearExpansion(Expansion):
+    """``X @ coef.T + intercept``."""
+
+    def __init__(self, coef: Floats | csr_array, intercept: Floats) -> None:
+        if np.shape(intercept) != coef.shape[:1]:
+            raise ValueError("coef_ and intercept_ do not have the same number of rows.")
+        # In the layout that a product with CSR rows would otherwise make on every call.
+        self._weights = csr_array(coef.T) if issparse(coef) else np.ascontiguousarray(coef.T)
+        self._intercept = intercept
+        self.n_outputs = self.values_per_row = len(intercept)
+
+    def scores(self, X: Any, team: Team) -> Floats:
+        n_rows = X.shape[0]
+        rows_per_task = 1 + _VALUES_PER_LINEAR_TASK // (X.size // n_rows + self.n_outputs)
+        if n_rows <= rows_per_task:
+            return self._multiply(X)
+        tasks = gen_batches(n_rows, rows_per_task)
+        return np.concatenate(team.map(lambda rows: self._multiply(X[rows]), tasks))
+
+    def _multiply(self, X: Any) -> Floats:
+        product = X @ self._weights
+        return (product.toarray() if issparse(product) else product) + self._intercept

@@ -1,0 +1,128 @@
+"""Turn products of rows into kernel values. The rows are already scaled by gamma.
+
+    IDENTITY     p
+    POWER        (p + coef0) ** degree
+    TANH         tanh(p + coef0)
+    EXPONENTIAL  exp(2 p - source's norm - target's norm)
+
+Literals are cast to `floating`, or C would widen the float32 loops to float64.
+"""
+
+from cython cimport floating
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
+
+cdef const double LOG2_E = 1.4426950408889634
+
+cdef enum:
+    STRIP = 64
+
+
+cdef inline floating exp2_near_zero(floating x) noexcept nogil:
+    """Return 2 ** x for |x| <= 1/2, by as much of the Taylor series as the precision needs."""
+    cdef floating total = 0
+    if floating is double:
+        total = 2.5678435993488206e-11
+        total = total * x + 4.4455382718708116e-10
+        total = total * x + 7.054911620801123e-09
+        total = total * x + 1.01780860092397e-07
+        total = total * x + 1.321548679014431e-06
+        total = total * x + 1.5252733804059841e-05
+    else:
+        total = <floating>1.5252733804059841e-05
+    total = total * x + <floating>0.0001540353039338161
+    total = total * x + <floating>0.0013333558146428443
+    total = total * x + <floating>0.009618129107628477
+    total = total * x + <floating>0.05550410866482158
+    total = total * x + <floating>0.24022650695910072
+    total = total * x + <floating>0.6931471805599453
+    return total * x + <floating>1
+
+
+cdef inline floating exp2_of_negative(floating x) noexcept nogil:
+    """Return 2 ** min(x, 0), with no call or branch, so that loops over it vectorise."""
+    cdef floating lowest, rounder, rounded, power
+    cdef uint32_t bits32
+    cdef uint64_t bits64
+    # The floor keeps clear of subnormal numbers, which are slow. Adding `rounder` leaves the
+    # nearest integer, plus the exponent's bias, in the low bits.
+    if floating is float:
+        lowest, rounder = -80, 1.5 * 2.0 ** 23 + 127
+    else:
+        lowest, rounder = -800, 1.5 * 2.0 ** 52 + 1023
+    x = x if x > lowest else lowest
+    x = x if x < <floating>0 else <floating>0
+    rounded = x + rounder
+    if floating is float:
+        memcpy(&bits32, &rounded, 4)
+        bits32 <<= 23
+        memcpy(&power, &bits32, 4)
+    else:
+        memcpy(&bits64, &rounded, 8)
+        bits64 <<= 52
+        memcpy(&power, &bits64, 8)
+    return power * exp2_near_zero(x - (rounded - rounder))
+
+
+cdef inline void exponentials(
+    floating* values, Py_ssize_t n, floating source_norm, const floating* target_norms
+) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef floating exponent
+    for t in range(n):
+        exponent = (<floating>2 * values[t] - source_norm) - target_norms[t]
+        values[t] = exp2_of_negative(<floating>(<floating>LOG2_E * exponent))
+
+
+cdef inline void tanhs(floating* values, Py_ssize_t n, floating coef0) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef floating x, decay, size
+    for t in range(n):
+        x = values[t] + coef0
+        decay = exp2_of_negative(<floating>(<floating>(-2 * LOG2_E) * abs(x)))
+        size = (<floating>1 - decay) / (<floating>1 + decay)
+        values[t] = size if x > 0 else -size
+
+
+cdef inline void powers(
+    floating* values, Py_ssize_t n, floating coef0, Py_ssize_t degree
+) noexcept nogil:
+    """Square and multiply, a strip at a time so that the inner loops run over values."""
+    cdef floating[STRIP] squares
+    cdef Py_ssize_t t, width, bits
+    while n > 0:
+        width = min(n, <Py_ssize_t>STRIP)
+        for t in range(width):
+            squares[t] = values[t] + coef0
+            values[t] = squares[t] if degree & 1 else <floating>1
+        bits = degree >> 1
+        while bits:
+            for t in range(width):
+                squares[t] *= squares[t]
+                values[t] *= squares[t] if bits & 1 else <floating>1
+            bits >>= 1
+        values += width
+        n -= width
+
+
+cdef inline void apply_typed(
+    const Formula* formula, floating* values, Py_ssize_t n, double source_norm,
+    const floating* target_norms,
+) noexcept nogil:
+    if formula.shape == EXPONENTIAL:
+        exponentials(values, n, <floating>source_norm, target_norms)
+    elif formula.shape == TANH:
+        tanhs(values, n, <floating>formula.coef0)
+    elif formula.shape == POWER:
+        powers(values, n, <floating>formula.coef0, formula.degree)
+
+
+cdef void apply_formula(
+    const Formula* formula, char* products, Py_ssize_t n, double source_norm,
+    const char* target_norms, bint single,
+) noexcept nogil:
+    """Replace one source's products with `n` targets by their kernel values."""
+    if single:
+        apply_typed(formula, <float*>products, n, source_norm, <const float*>target_norms)
+    else:
+        apply_typed(formula, <double*>products, n, source_norm, <const double*>target_norms)

@@ -1,0 +1,19 @@
+from libcpp.vector cimport vector
+
+from mlsvm._kernels.block cimport Block, Workspace
+from mlsvm._native.team cimport Team
+
+
+cdef class Gram:
+    cdef readonly Team team
+    cdef readonly Py_ssize_t n_sources
+    cdef readonly Py_ssize_t n_targets
+    cdef readonly bint single
+    cdef readonly double cost
+    cdef vector[Workspace] workspaces
+
+    cdef int compute(self, Block block, int thread) except -1 nogil
+    cdef int fill(self, Block block, int thread) except -1 nogil
+    cdef Py_ssize_t tile_width(self, Py_ssize_t n_sources, Py_ssize_t n_targets) noexcept nogil
+    cdef double rounding_error(self, Py_ssize_t source) noexcept nogil
+    cdef double target_rounding_error(self, Py_ssize_t target) noexcept nogil

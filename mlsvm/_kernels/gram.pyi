@@ -1,0 +1,36 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from mlsvm._kernels.formula_loops import Shape
+from mlsvm._kernels.rows import Rows
+from mlsvm._native.team import Team
+from mlsvm._typing import Indices
+
+class Gram:
+    team: Team
+    n_sources: int
+    n_targets: int
+    single: bool
+    cost: float
+
+class FormulaGram(Gram):
+    def __init__(
+        self, team: Team, sources: Rows, targets: Rows, shape: Shape, degree: int, coef0: float
+    ) -> None: ...
+
+class StoredGram(Gram):
+    def __init__(
+        self, team: Team, values: NDArray[Any], source_offsets: Indices, target_offsets: Indices
+    ) -> None: ...
+
+class CallableGram(Gram):
+    def __init__(
+        self,
+        team: Team,
+        function: Callable[[Indices, Indices], Any],
+        n_rows: int,
+        n_columns: int,
+        transpose: bool = False,
+    ) -> None: ...

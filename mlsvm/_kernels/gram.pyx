@@ -1,0 +1,229 @@
+"""Blocks of kernel values, from a formula, a precomputed array or a callable."""
+
+import threading
+
+import numpy as np
+from scipy.sparse import issparse
+
+cimport cython
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport fabs, pow, sqrt
+from libc.string cimport memcpy
+
+from mlsvm._kernels.block cimport MAX_BLOCK, Selection, load, locate, part, store, value_size
+from mlsvm._kernels.formula_loops cimport (
+    EXPONENTIAL, POWER, TANH, Formula, Shape, apply_formula,
+)
+from mlsvm._kernels.rows cimport Rows
+from mlsvm._native.blas cimport Strided
+from mlsvm._native.buffers cimport address_of
+from mlsvm._native.memory cimport count_pieces, padded, scratch
+
+# Nanoseconds. Shorter tasks are not worth sharing out; longer ones would delay Ctrl-C.
+cdef double SHORTEST_TASK = 2e5
+cdef double LONGEST_TASK = 5e7
+
+cdef struct Tiling:
+    void* gram
+    Block whole
+    Py_ssize_t height
+    Py_ssize_t width
+
+
+cdef class Gram:
+    """The kernel between numbered sources and numbered targets, for the length of one call.
+
+    Attributes
+    ----------
+    single : bool
+        Whether blocks hold float32 rather than float64.
+    cost : float
+        Roughly the nanoseconds that a value takes, to weigh against storing or reading one.
+    """
+
+    def __init__(self, Team team, n_sources, n_targets, single, cost):
+        self.team = team
+        self.n_sources = n_sources
+        self.n_targets = n_targets
+        self.single = single
+        self.cost = cost
+        self.workspaces.resize(team.n_threads)
+
+    cdef int compute(self, Block block, int thread) except -1 nogil:
+        """Fill a block of up to MAX_BLOCK sources and targets, on the calling thread."""
+        raise NotImplementedError
+
+    cdef double rounding_error(self, Py_ssize_t source) noexcept nogil:
+        """Return the typical error that computing adds to a source's largest values."""
+        return 0
+
+    cdef double target_rounding_error(self, Py_ssize_t target) noexcept nogil:
+        """Return the same for a target."""
+        return 0
+
+    cdef int fill(self, Block block, int thread) except -1 nogil:
+        """Fill a block of any size, with any threads that are idle."""
+        if block.sources.count == 0 or block.targets.count == 0:
+            return 0
+        cdef Py_ssize_t n_bands = count_pieces(block.sources.count, MAX_BLOCK // 2)
+        cdef Py_ssize_t height = count_pieces(block.sources.count, n_bands)
+        cdef Py_ssize_t width = self.tile_width(height, block.targets.count)
+        cdef Tiling tiling = Tiling(<void*>self, block, height, width)
+        cdef Py_ssize_t n_tiles = n_bands * count_pieces(block.targets.count, width)
+        return self.team.for_each(fill_tile, &tiling, n_tiles, thread)
+
+    cdef Py_ssize_t tile_width(self, Py_ssize_t n_sources, Py_ssize_t n_targets) noexcept nogil:
+        """Return how many targets to give each task, when it computes `n_sources` at once."""
+        cdef double duration = self.cost * n_sources * n_targets
+        cdef Py_ssize_t n_tiles = max(
+            count_pieces(n_targets, MAX_BLOCK),
+            <Py_ssize_t>(duration / LONGEST_TASK),
+            <Py_ssize_t>min(duration / SHORTEST_TASK, self.team.n_threads, n_targets // 64),
+        )
+        return padded(count_pieces(n_targets, n_tiles))
+
+
+cdef int fill_tile(void* context, Py_ssize_t index, int thread) except -1 nogil:
+    cdef Tiling* tiling = <Tiling*>context
+    cdef Block whole = tiling.whole
+    cdef Py_ssize_t n_across = count_pieces(whole.targets.count, tiling.width)
+    cdef Py_ssize_t top = index // n_across * tiling.height, left = index % n_across * tiling.width
+    cdef char* corner = locate(whole.out, top, left, (<Gram>tiling.gram).single)
+    cdef Block tile = Block(
+        part(whole.sources, top, tiling.height),
+        part(whole.targets, left, tiling.width),
+        Strided(corner, whole.out.stride),
+    )
+    return (<Gram>tiling.gram).compute(tile, thread)
+
+
+@cython.final
+cdef class FormulaGram(Gram):
+    """A built-in kernel: a formula of the products of prepared rows."""
+
+    cdef Rows sources
+    cdef Rows targets
+    cdef Formula formula
+    cdef double epsilon
+
+    def __init__(self, Team team, Rows sources, Rows targets, Shape shape, degree, coef0):
+        cost = sources.product_cost + 0.25 * (2 - sources.single)
+        super().__init__(team, sources.n_rows, targets.n_rows, sources.single, cost)
+        self.sources = sources
+        self.targets = targets
+        self.formula = Formula(shape, degree, coef0)
+        self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
+
+    cdef int compute(self, Block block, int thread) except -1 nogil:
+        cdef Workspace* space = &self.workspaces[thread]
+        cdef Py_ssize_t s, t, n = block.targets.count
+        cdef char* target_norms = scratch(space.norms, n * value_size(self.single))
+        for t in range(n):
+            store(target_norms, t, self.targets.norm_of_row[block.targets.indices[t]], self.single)
+        self.sources.multiply(self.targets, block, space)
+        for s in range(block.sources.count):
+            apply_formula(&self.formula, locate(block.out, s, 0, self.single), n,
+                          self.sources.norm_of_row[block.sources.indices[s]], target_norms,
+                          self.single)
+        return 0
+
+    cdef double rounding_error(self, Py_ssize_t source) noexcept nogil:
+        return self._error(self.sources.norm_of_row[source], self.targets.largest_norm)
+
+    cdef double target_rounding_error(self, Py_ssize_t target) noexcept nogil:
+        return self._error(self.targets.norm_of_row[target], self.sources.largest_norm)
+
+    cdef double _error(self, double norm, double largest_other_norm) noexcept nogil:
+        if self.formula.shape == EXPONENTIAL:
+            # Only rows near this one give large values, and their norms are near its own.
+            return self.epsilon * (1 + 2 * norm)
+        cdef double product = sqrt(norm * largest_other_norm)
+        if self.formula.shape == TANH:
+            return self.epsilon * (1 + product)
+        if self.formula.shape == POWER:
+            product = pow(product + fabs(self.formula.coef0), self.formula.degree)
+            return self.epsilon * self.formula.degree * product
+        return self.epsilon * product
+
+
+@cython.final
+cdef class StoredGram(Gram):
+    """``values.flat[source_offsets[s] + target_offsets[t]]``, from a C-ordered array."""
+
+    cdef object owners
+    cdef const char* values
+    cdef bint stored_single
+    cdef const Py_ssize_t* source_offsets
+    cdef const Py_ssize_t* target_offsets
+
+    def __init__(self, Team team, values, source_offsets, target_offsets):
+        super().__init__(team, len(source_offsets), len(target_offsets), False, 3)
+        self.owners = values, source_offsets, target_offsets
+        self.values = <char*>address_of(values)
+        self.stored_single = values.dtype == np.float32
+        self.source_offsets = <const Py_ssize_t*>address_of(source_offsets)
+        self.target_offsets = <const Py_ssize_t*>address_of(target_offsets)
+
+    cdef int compute(self, Block block, int thread) except -1 nogil:
+        cdef Py_ssize_t s, t, offset
+        cdef double* out
+        for s in range(block.sources.count):
+            offset = self.source_offsets[block.sources.indices[s]]
+            out = <double*>locate(block.out, s, 0, False)
+            for t in range(block.targets.count):
+                out[t] = load(self.values, offset + self.target_offsets[block.targets.indices[t]],
+                              self.stored_single)
+        return 0
+
+
+@cython.final
+cdef class CallableGram(Gram):
+    """``function(rows, columns)`` of two arrays of numbers, called by one thread at a time.
+
+    The rows are the sources, or with `transpose` the targets.
+    """
+
+    cdef object function
+    cdef bint transpose
+    cdef object lock
+
+    def __init__(self, Team team, function, n_rows, n_columns, transpose=False):
+        n_sources, n_targets = (n_columns, n_rows) if transpose else (n_rows, n_columns)
+        super().__init__(team, n_sources, n_targets, False, 20)
+        self.function = function
+        self.transpose = transpose
+        self.lock = threading.Lock()
+
+    cdef int compute(self, Block block, int thread) except -1 nogil:
+        with gil:
+            return self._call(block)
+
+    cdef int _call(self, Block block) except -1:
+        rows, columns = as_array(block.sources), as_array(block.targets)
+        if self.transpose:
+            rows, columns = columns, rows
+        shape = (len(rows), len(columns))
+        with self.lock:
+            values = self.function(rows, columns)
+            # Copied under the lock, since the function may reuse its buffer.
+            values = np.array(values.toarray() if issparse(values) else values, float)
+        if values.shape != shape:
+            raise ValueError(
+                f"The kernel returned shape {values.shape} for {shape[0]} and {shape[1]} rows. "
+                f"It must return their Gram matrix, of shape {shape}."
+            )
+        if not np.isfinite(values).all():
+            raise ValueError("The kernel returned NaN or infinity.")
+        values = np.ascontiguousarray(values.T if self.transpose else values)
+        cdef Strided given = Strided(<char*>address_of(values), block.targets.count)
+        cdef Py_ssize_t s
+        for s in range(block.sources.count):
+            memcpy(locate(block.out, s, 0, False), locate(given, s, 0, False),
+                   block.targets.count * sizeof(double))
+        return 0
+
+
+cdef object as_array(Selection selection):
+    array = np.empty(selection.count, np.intp)
+    memcpy(address_of(array), selection.indices, selection.count * sizeof(Py_ssize_t))
+    return array

@@ -1,0 +1,105 @@
+"""From a model's raw scores to a score for each class, and to the winner."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsvm._kernels.expansion import Expansion, KernelExpansion
+from mlsvm._multiclass.pairs import eliminate, play_tournament, tally
+from mlsvm._native.team import Team
+from mlsvm._typing import Floats, Indices
+
+_LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
+
+
+class Decoder(ABC):
+    """A rule for choosing among the classes that were trained."""
+
+    @abstractmethod
+    def class_scores(self, raw: Floats) -> Floats:
+        """Return an array of shape (n_rows, n_classes) whose argmax is the winner."""
+
+    def winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        """Return the argmax of the class scores, by a shortcut where one is sure."""
+        winners = self._sure_winners(expansion, X, team)
+        if winners is None:
+            return self._exact_winners(expansion, X, team)
+        (doubtful,) = (winners < 0).nonzero()
+        if len(doubtful):
+            winners[doubtful] = self._exact_winners(expansion, X[doubtful], team)
+        return winners
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+        """Return the winners, with -1 where the shortcut leaves doubt; None if there is none."""
+        return None
+
+    def _exact_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        return self.class_scores(expansion.scores(X, team)).argmax(axis=1)
+
+
+class HighestScore(Decoder):
+    """A raw score for each class, or for two classes one that is positive for the second."""
+
+    def class_scores(self, raw: Floats) -> Floats:
+        return np.hstack([-raw, raw]) if raw.shape[1] == 1 else raw
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        raw, error = expansion.rough_scores(X, team)
+        scores = self.class_scores(raw)
+        winners = scores.argmax(axis=1)
+        if np.any(error):
+            n_contenders = (scores.max(axis=1) - 2 * error <= scores.T).sum(axis=0)
+            winners[n_contenders > 1] = -1
+        return winners
+
+
+@dataclass
+class Votes(Decoder):
+    """Most votes among all pairs. Ties go to the greater summed margin, or to the first class."""
+
+    n_classes: int
+    break_ties: bool
+
+    def class_scores(self, raw: Floats) -> Floats:
+        votes, margins = tally(raw, self.n_classes)
+        scores = votes + margins / (3 * (np.abs(margins) + 1))  # too little to outweigh a vote
+        return scores if self.break_ties else _raise_to_top(scores, votes.argmax(axis=1))
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+        if not isinstance(expansion, KernelExpansion):
+            return None
+        gram = expansion.basis.gram_with(X, team, single=True, as_sources=True)
+        return play_tournament(expansion.coefficients, gram, np.arange(self.n_classes), True)
+
+
+@dataclass
+class Eliminations(Decoder):
+    """The first class left in `order` meets the last, and the loser leaves."""
+
+    order: Indices
+
+    def class_scores(self, raw: Floats) -> Floats:
+        scores = Votes(len(self.order), break_ties=True).class_scores(raw)
+        return _raise_to_top(scores, eliminate(raw, self.order))
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+        if not isinstance(expansion, KernelExpansion):
+            return None
+        return self._play(expansion, X, team, single=True)
+
+    def _exact_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        if isinstance(expansion, KernelExpansion):
+            return self._play(expansion, X, team, single=False)
+        return eliminate(expansion.scores(X, team), self.order)
+
+    def _play(self, expansion: KernelExpansion, X: Any, team: Team, single: bool) -> Indices:
+        gram = expansion.basis.gram_with(X, team, single, as_sources=True)
+        return play_tournament(expansion.coefficients, gram, self.order, False)
+
+
+def _raise_to_top(scores: Floats, winners: Indices) -> Floats:
+    (behind,) = (scores.argmax(axis=1) != winners).nonzero()
+    scores[behind, winners[behind]] = scores[behind].max(axis=1) + _LEAD
+    return scores

@@ -1,0 +1,9 @@
+from mlsvm._kernels.evaluation import Coefficients
+from mlsvm._kernels.gram import Gram
+from mlsvm._typing import Floats, Indices
+
+def tally(scores: Floats, n_classes: int) -> tuple[Floats, Floats]: ...
+def eliminate(scores: Floats, order: Indices) -> Indices: ...
+def play_tournament(
+    coefficients: Coefficients, gram: Gram, order: Indices, unanimous: bool
+) -> Indices: ...

@@ -1,0 +1,42 @@
+"""Choose a solver for a problem, and run it."""
+
+from typing import Any
+
+from scipy.sparse import issparse
+
+from mlsvm._kernels.basis import FormulaBasis, make_basis
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._native.team import Team
+from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._solvers.smo.trainer import solve_machines
+
+SOLVERS = ("auto", "smo")
+LINEAR_SOLVERS: tuple[str, ...] = ()
+
+
+def solve(
+    kernel: Kernel,
+    X: Any,
+    problem: Problem,
+    model: Machines,
+    limits: Limits,
+    team: Team,
+    solver: str = "auto",
+) -> list[Solution]:
+    """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
+    basis = make_basis(kernel, X, problem.rows, any_origin=problem.fit_intercept)
+    solutions = solve_machines(basis, problem, model, limits, team)
+    if kernel.function == "linear":
+        assert isinstance(basis, FormulaBasis)
+        for solution in solutions:
+            _add_weights(solution, basis, keep_sparse=model.code is None)
+    return solutions
+
+
+def _add_weights(solution: Solution, basis: FormulaBasis, keep_sparse: bool) -> None:
+    """Derive `coef` from the dual, and move the intercept from the basis's centre to the origin."""
+    support, dual_coef = solution.support()
+    coef = dual_coef @ basis.centred(basis.X[basis.rows[support]])
+    shift = coef @ basis.centre.T
+    solution.intercept = solution.intercept - (shift.toarray()[:, 0] if issparse(shift) else shift)
+    solution.coef = coef.toarray() if issparse(coef) and not keep_sparse else coef

@@ -1,0 +1,21 @@
+from libcpp.vector cimport vector
+
+from mlsvm._kernels.matrix cimport KernelMatrix
+from mlsvm._kernels.sum_loops cimport Term
+from mlsvm._solvers.smo.machine cimport Machine
+from mlsvm._solvers.smo.working_set cimport Desk
+from mlsvm._solvers.stopping cimport Rules
+
+# Machines on the same rows.
+cdef cppclass Batch:
+    const Rules* rules
+    Desk* desks  # one for each thread
+    vector[Py_ssize_t] rows
+    vector[Machine] machines
+    vector[char] gradients
+    vector[Term] terms
+
+
+cdef int allocate(Batch* batch, Py_ssize_t n_machines, bint squared) except -1 nogil
+cdef int start(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil
+cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil

@@ -1,0 +1,189 @@
+"""Machines on the same rows, taken through their rounds together.
+
+Each round solves every machine's working set, in parallel, and then updates all gradients in one
+product. A kernel row is thus computed once for all machines, even when the cache cannot keep it,
+and the cache needs no lock.
+"""
+
+from mlsvm._kernels.block cimport everything
+from mlsvm._kernels.sum_loops cimport Outputs
+from mlsvm._native.memory cimport padded, scratch
+from mlsvm._solvers.smo.machine cimport (
+    Record, label_of, list_freedom, make_feasible, ridge_of, stretch,
+)
+from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
+from mlsvm._solvers.smo.working_set cimport FIRST_ENTRANTS, count_change, play_round
+from mlsvm._solvers.status cimport Status
+from mlsvm._solvers.stopping cimport no_progress
+
+cdef enum:
+    FEWEST_TO_SHRINK = 2048
+
+cdef struct Round:
+    Batch* batch
+    void* matrix
+    Machine** running
+
+
+cdef int allocate(Batch* batch, Py_ssize_t n_machines, bint squared) except -1 nogil:
+    """Size the machines for `batch.rows`, with all variables zero."""
+    cdef Py_ssize_t m, n_rows = batch.rows.size()
+    cdef double* gradients = <double*>scratch(
+        batch.gradients, n_machines * padded(n_rows) * sizeof(double)
+    )
+    cdef Machine* machine
+    batch.machines.resize(n_machines)
+    for m in range(n_machines):
+        machine = &batch.machines[m]
+        machine.size = n_rows
+        machine.gradient = gradients + m * padded(n_rows)
+        machine.beta.assign(n_rows, 0)
+        machine.bound.resize(n_rows)
+        machine.ridge.resize(n_rows if squared else 0)
+    return 0
+
+
+cdef int start(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
+    """Turn each machine's guess at `beta` into a feasible point, with its gradient."""
+    cdef Py_ssize_t m, row
+    cdef Machine* machine
+    for m in range(<Py_ssize_t>batch.machines.size()):
+        machine = &batch.machines[m]
+        machine.record = Record(Status.RUNNING, no_progress(), 0, 0, 0, 0, 0, FIRST_ENTRANTS)
+        make_feasible(machine)
+        for row in range(machine.size):
+            machine.gradient[row] = label_of(machine, row)
+            if machine.beta[row] != 0:
+                machine.gradient[row] -= ridge_of(machine, row) * machine.beta[row]
+                machine.changes.push_back(Term(row, 0, -machine.beta[row]))
+    apply_changes(batch, matrix, thread)
+    for m in range(<Py_ssize_t>batch.machines.size()):
+        machine = &batch.machines[m]
+        stretch(machine)
+        list_freedom(machine)
+        for row in range(machine.size):
+            if machine.beta[row] != 0:
+                count_change(machine, matrix, row, 0, machine.beta[row])
+    return 0
+
+
+cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
+    """Play rounds until no machine is running. `matrix` must have `batch.rows` selected."""
+    cdef vector[Machine*] running
+    cdef Round current = Round(batch, <void*>matrix, NULL)
+    cdef vector[Py_ssize_t] active
+    cdef Py_ssize_t m, n_rounds = 0
+    cdef double spent, recomputing
+    while True:
+        running.clear()
+        for m in range(<Py_ssize_t>batch.machines.size()):
+            if batch.machines[m].record.status == Status.RUNNING:
+                running.push_back(&batch.machines[m])
+        if running.empty():
+            return 0
+        current.running = running.data()
+        matrix.gram.team.for_each(play_one, &current, running.size(), thread)
+        spent = matrix.time_spent
+        apply_changes(batch, matrix, thread)
+        n_rounds += 1
+
+        # Shrinking empties the cache, so the rows in use must be computed about three more times.
+        # Expect as many rounds again as there have been, at the cost of this one.
+        spent = matrix.time_spent - spent
+        recomputing = 3 * matrix.gram.cost * matrix.needed.size() * batch.rows.size()
+        if batch.rows.size() >= FEWEST_TO_SHRINK and n_rounds * spent > 2 * recomputing:
+            find_active_rows(batch, active)
+            if 0 < 2 * active.size() < batch.rows.size():
+                solve_shrunk(batch, active, matrix, thread)
+                n_rounds = 0
+
+
+cdef int play_one(void* context, Py_ssize_t index, int thread) except -1 nogil:
+    cdef Round* current = <Round*>context
+    return play_round(current.running[index], <KernelMatrix>current.matrix, current.batch.rules,
+                      &current.batch.desks[thread], thread)
+
+
+cdef int apply_changes(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
+    cdef Py_ssize_t m
+    cdef Term term
+    batch.terms.clear()
+    for m in range(<Py_ssize_t>batch.machines.size()):
+        for term in batch.machines[m].changes:
+            batch.terms.push_back(Term(term.source, m, term.weight))
+        batch.machines[m].changes.clear()
+    cdef Outputs gradients = Outputs(batch.machines[0].gradient, padded(batch.rows.size()))
+    return matrix.add_product(batch.terms, gradients, thread)
+
+
+cdef int find_active_rows(Batch* batch, vector[Py_ssize_t]& active) except -1 nogil:
+    """List the rows that some running machine could still move, given its range of intercepts."""
+    cdef vector[char] is_active
+    cdef Machine* machine
+    cdef Py_ssize_t m, row
+    is_active.resize(batch.rows.size())
+    for m in range(<Py_ssize_t>batch.machines.size()):
+        machine = &batch.machines[m]
+        if machine.record.status != Status.RUNNING:
+            continue
+        for row in range(machine.size):
+            if machine.freedom[row] == CAN_RISE:
+                is_active[row] |= machine.gradient[row] >= machine.record.bottom
+            elif machine.freedom[row] == CAN_FALL:
+                is_active[row] |= machine.gradient[row] <= machine.record.top
+            else:
+                is_active[row] |= machine.freedom[row] != 0
+    active.clear()
+    for row in range(<Py_ssize_t>is_active.size()):
+        if is_active[row]:
+            active.push_back(row)
+    return 0
+
+
+cdef int solve_shrunk(
+    Batch* batch, vector[Py_ssize_t]& active, KernelMatrix matrix, int thread
+) except -1 nogil:
+    """Solve with only the `active` rows free to move, then bring all gradients up to date."""
+    cdef Batch shrunk
+    cdef Py_ssize_t m, i, row
+    cdef Machine* whole
+    cdef Machine* part
+    shrunk.rules, shrunk.desks = batch.rules, batch.desks
+    for row in active:
+        shrunk.rows.push_back(batch.rows[row])
+    allocate(&shrunk, batch.machines.size(), not batch.machines[0].ridge.empty())
+    for m in range(<Py_ssize_t>batch.machines.size()):
+        copy_rows(&batch.machines[m], active, &shrunk.machines[m])
+
+    matrix.select(everything(shrunk.rows), everything(shrunk.rows))
+    solve(&shrunk, matrix, thread)
+    matrix.select(everything(batch.rows), everything(batch.rows))
+
+    cdef double change
+    for m in range(<Py_ssize_t>batch.machines.size()):
+        whole, part = &batch.machines[m], &shrunk.machines[m]
+        if whole.record.status != Status.RUNNING:
+            continue
+        for i in range(part.size):
+            row = active[i]
+            change = part.beta[i] - whole.beta[row]
+            if change != 0:
+                whole.changes.push_back(Term(row, 0, -change))
+                whole.gradient[row] -= ridge_of(whole, row) * change
+                whole.beta[row] = part.beta[i]
+        whole.record = part.record
+        whole.record.status = Status.RUNNING  # only all the rows can settle it
+        list_freedom(whole)
+    return apply_changes(batch, matrix, thread)
+
+
+cdef int copy_rows(Machine* whole, vector[Py_ssize_t]& rows, Machine* part) except -1 nogil:
+    cdef Py_ssize_t i
+    part.record, part.fit_intercept = whole.record, whole.fit_intercept
+    for i in range(part.size):
+        part.gradient[i] = whole.gradient[rows[i]]
+        part.beta[i] = whole.beta[rows[i]]
+        part.bound[i] = whole.bound[rows[i]]
+        if not part.ridge.empty():
+            part.ridge[i] = whole.ridge[rows[i]]
+    return list_freedom(part)

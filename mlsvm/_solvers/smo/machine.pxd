@@ -1,0 +1,58 @@
+from libcpp.vector cimport vector
+
+from mlsvm._kernels.sum_loops cimport Term
+from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
+from mlsvm._solvers.status cimport Status
+from mlsvm._solvers.stopping cimport Progress
+
+# What carries over when a machine is shrunk to fewer rows, and back.
+cdef struct Record:
+    Status status
+    Progress progress
+    double top  # the greatest gradient that can rise
+    double bottom  # the least gradient that can fall
+    double squared_length  # of beta
+    double squared_error  # the same, with each entry weighted by its kernel row's rounding error
+    double scale  # the largest diagonal entry seen
+    Py_ssize_t n_entrants  # how many new variables the next working set takes
+
+cdef cppclass Machine:
+    Py_ssize_t size
+    bint fit_intercept
+    double* gradient
+    vector[double] beta
+    vector[double] bound  # the end of each box that is not zero; its sign is the label
+    vector[double] ridge  # R's diagonal; empty for the hinge
+    vector[int] freedom  # CAN_RISE and CAN_FALL
+    vector[Py_ssize_t] members  # of the last working set, and at the start all free variables
+    vector[Term] changes  # that the gradient has yet to receive
+    Record record
+
+cdef struct Summary:
+    double intercept
+    double squared_norm
+    double duality_gap
+    long long n_iter
+    Status status
+
+
+cdef void make_feasible(Machine* machine) noexcept nogil
+cdef int list_freedom(Machine* machine) except -1 nogil
+cdef void stretch(Machine* machine) noexcept nogil
+cdef Summary summarise(Machine* machine) noexcept nogil
+
+
+cdef inline int freedom_of(double beta, double bound) noexcept nogil:
+    return CAN_RISE * (beta < max(bound, 0)) | CAN_FALL * (beta > min(bound, 0))
+
+
+cdef inline bint is_free(Machine* machine, Py_ssize_t row) noexcept nogil:
+    return machine.freedom[row] == CAN_RISE | CAN_FALL
+
+
+cdef inline double label_of(Machine* machine, Py_ssize_t row) noexcept nogil:
+    return 1 if machine.bound[row] > 0 else -1
+
+
+cdef inline double ridge_of(Machine* machine, Py_ssize_t row) noexcept nogil:
+    return 0 if machine.ridge.empty() else machine.ridge[row]

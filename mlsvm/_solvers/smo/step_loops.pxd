@@ -1,0 +1,47 @@
+from mlsvm._native.blas cimport Strided
+
+cdef enum:
+    INDEX_BITS = 12  # so a subproblem has at most 4096 variables
+    CAN_RISE = 1
+    CAN_FALL = 2
+
+# The dual restricted to a working set. Arrays are padded to `hessian.stride` with variables that
+# cannot move. The untyped ones hold the kernel's precision.
+cdef struct Subproblem:
+    Py_ssize_t size
+    Strided hessian
+    char* diagonal
+    char* gradient
+    double* beta
+    double* lower
+    double* upper
+    int* rise_mask  # all bits set where the variable can rise
+    int* fall_mask
+    double scale  # of the Hessian's entries
+    double violation
+    bint single
+
+# The best row in each of `count` interleaved subsets of the rows.
+cdef struct Winners:
+    double* scores
+    Py_ssize_t* rows
+    Py_ssize_t count
+
+
+cdef long long take_steps(Subproblem* problem, double target, long long max_steps) noexcept nogil
+cdef void find_winners(
+    const double* gradient, const int* freedom, Py_ssize_t n_rows, int direction, Winners winners
+) noexcept nogil
+
+
+cdef inline void set_variable(Subproblem* problem, Py_ssize_t i, double value) noexcept nogil:
+    problem.beta[i] = value
+    problem.rise_mask[i] = -<int>(value < problem.upper[i])
+    problem.fall_mask[i] = -<int>(value > problem.lower[i])
+
+
+cdef inline double moved_towards(double value, double bound, double distance) noexcept nogil:
+    """Move a value, and land on the bound rather than a rounding error short of it."""
+    if abs(bound - value) - distance <= 1e-13 * (abs(value) + distance):
+        return bound
+    return value + distance if bound > value else value - distance

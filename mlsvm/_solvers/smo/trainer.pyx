@@ -1,0 +1,313 @@
+"""Train the machines of a reduction, for each set of costs, and collect their solutions.
+
+Machines that use most of the rows form one group, which shares a cache and all the threads. Those
+that use few, as pairs do, are groups of their own, which threads take one at a time.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mlsvm._solvers.precision import solve_in_rising_precision
+from mlsvm._solvers.problem import Solution
+
+cimport cython
+from libc.math cimport INFINITY, sqrt
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from mlsvm._kernels.block cimport everything, value_size
+from mlsvm._kernels.gram cimport Gram
+from mlsvm._kernels.matrix cimport KernelMatrix
+from mlsvm._native.buffers cimport address_of
+from mlsvm._native.memory cimport count_pieces
+from mlsvm._native.team cimport Team
+from mlsvm._solvers.smo.batch cimport Batch, allocate, solve, start
+from mlsvm._solvers.smo.machine cimport Machine, Summary, summarise
+from mlsvm._solvers.smo.working_set cimport SMALL_PROBLEM, Desk
+from mlsvm._solvers.status cimport Status
+from mlsvm._solvers.stopping cimport Rules
+
+cdef enum:
+    SMALLEST_WORKING_SET_LIMIT = 256
+    LARGEST_WORKING_SET_LIMIT = 1024
+    VARIABLES_PER_BATCH = 1 << 21  # at about 30 bytes each
+
+cdef cppclass Result:
+    vector[int] rows
+    vector[double] beta
+    Summary summary
+
+
+def solve_machines(basis, problem, machines, limits, Team team):
+    """Return a `Solution` for each of the problem's sets of costs."""
+    trainer = Trainer(problem, machines, limits, team)
+    solve_in_rising_precision(basis, limits.tol, team, trainer.solve_pending)
+    return [trainer.take_solution(variant) for variant in range(len(problem.costs))]
+
+
+@cython.final
+cdef class Trainer:
+    cdef Team team
+    cdef Rules rules
+    cdef Py_ssize_t cache_bytes
+    cdef Py_ssize_t n_classes, n_machines, n_rows, n_variants
+    cdef bint squared, fit_intercept, is_one_group
+    cdef const Py_ssize_t[::1] class_start
+    cdef const double[:, ::1] costs
+    cdef vector[Py_ssize_t] parents
+    cdef const signed char[:, :] code  # None for pairs, which have `pairs` instead
+    cdef vector[int] pairs
+    cdef const double[:, :] side_weights  # or None
+    cdef vector[Result] results  # by variant, then machine
+    cdef vector[Result] guesses  # by machine; empty for a cold start
+
+    # One pass over the machines, at one precision.
+    cdef vector[Py_ssize_t] pending
+    cdef vector[Desk] desks
+    cdef vector[Batch] batches
+    cdef vector[void*] matrices
+
+    def __init__(self, problem, machines, limits, Team team):
+        self.team = team
+        self.rules = Rules(limits.tol, limits.max_iter, False)
+        self.cache_bytes = limits.cache_bytes
+        self.n_classes, self.n_machines = problem.n_classes, machines.count(problem.n_classes)
+        self.n_variants, self.n_rows = problem.costs.shape
+        self.squared, self.fit_intercept = machines.squared, problem.fit_intercept
+        self.class_start, self.costs = problem.class_start, problem.costs
+        self.parents = problem.parents
+        self.code, self.side_weights = machines.code, machines.side_weights
+        cdef int first, second
+        if machines.code is None:
+            for first in range(self.n_classes):
+                for second in range(first + 1, self.n_classes):
+                    self.pairs.push_back(first)
+                    self.pairs.push_back(second)
+        else:
+            n_used = np.count_nonzero(machines.code, axis=1) @ np.diff(problem.class_start)
+            self.is_one_group = 3 * n_used >= self.n_machines * self.n_rows
+        self.results.resize(self.n_variants * self.n_machines)
+        cdef size_t index
+        for index in range(self.results.size()):
+            self.results[index].summary = Summary(0, 0, 0, 0, Status.RUNNING)
+        if problem.initial is not None:
+            self._read_guesses(problem.initial)
+
+    def _read_guesses(self, initial):
+        cdef const Py_ssize_t[::1] starts = initial.indptr.astype(np.intp)
+        cdef const int[::1] rows = initial.indices.astype(np.intc, copy=False)
+        cdef const double[::1] beta = initial.data
+        cdef Py_ssize_t m, entry
+        self.guesses.resize(self.n_machines)
+        for m in range(self.n_machines):
+            for entry in range(starts[m], starts[m + 1]):
+                self.guesses[m].rows.push_back(rows[entry])
+                self.guesses[m].beta.push_back(beta[entry])
+
+    def solve_pending(self, Gram gram):
+        """Solve what is unsolved, and return whether any of it needs more precision."""
+        self._list_pending()
+        cdef Py_ssize_t n_groups = 1 if self.is_one_group else self.pending.size()
+        cdef int thread, n_threads = self.team.n_threads
+        # Working sets get up to a quarter of the memory, and the groups in progress the rest.
+        cdef Py_ssize_t item = value_size(gram.single)
+        cdef Py_ssize_t max_size = <Py_ssize_t>sqrt(self.cache_bytes / (4.0 * n_threads * item))
+        max_size = min(max(max_size, SMALLEST_WORKING_SET_LIMIT), LARGEST_WORKING_SET_LIMIT)
+        row_bytes = max(0, self.cache_bytes - n_threads * max_size * max_size * item)
+        matrices = [
+            KernelMatrix(gram, row_bytes // min(n_threads, n_groups)) for _ in range(n_threads)
+        ]
+        self.rules.single = gram.single
+        self.desks.resize(n_threads)
+        self.batches.resize(n_threads)
+        self.matrices.resize(n_threads)
+        for thread in range(n_threads):
+            self.desks[thread].max_size = max_size
+            self.batches[thread].rules = &self.rules
+            self.batches[thread].desks = self.desks.data()
+            self.matrices[thread] = <void*>matrices[thread]
+
+        thread = self.team.current_thread()
+        with nogil:
+            self.team.for_each(train_group, <void*>self, n_groups, thread)
+        self._list_pending()
+        return not self.pending.empty()
+
+    cdef Result* _result(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
+        return &self.results[variant * self.n_machines + m]
+
+    cdef bint _is_pending(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
+        return self._result(variant, m).summary.status in (Status.RUNNING, Status.NEEDS_FLOAT64)
+
+    cdef int _list_pending(self) except -1:
+        cdef Py_ssize_t m, variant
+        self.pending.clear()
+        for m in range(self.n_machines):
+            for variant in range(self.n_variants):
+                if self._is_pending(variant, m):
+                    self.pending.push_back(m)
+                    break
+        return 0
+
+    cdef int _side(self, Py_ssize_t label, Py_ssize_t m) noexcept nogil:
+        if self.pairs.empty():
+            return self.code[label, m]
+        return (label == self.pairs[2 * m]) - (label == self.pairs[2 * m + 1])
+
+    cdef int _list_classes(self, Py_ssize_t m, vector[Py_ssize_t]& classes) except -1 nogil:
+        """List the classes in the group of machine `m`."""
+        cdef Py_ssize_t label
+        if not self.pairs.empty():
+            classes.push_back(self.pairs[2 * m])
+            classes.push_back(self.pairs[2 * m + 1])
+            return 0
+        for label in range(self.n_classes):
+            if self.is_one_group or self.code[label, m]:
+                classes.push_back(label)
+        return 0
+
+    cdef int _train_group(self, Py_ssize_t group, KernelMatrix matrix, int thread) except -1 nogil:
+        cdef Batch* batch = &self.batches[thread]
+        cdef Py_ssize_t* members = &self.pending[group]
+        cdef Py_ssize_t n_members = self.pending.size() if self.is_one_group else 1
+        cdef vector[Py_ssize_t] classes, chosen
+        cdef Py_ssize_t label, row, piece, first, last, variant, i
+        self._list_classes(members[0], classes)
+        batch.rows.clear()
+        for label in classes:
+            for row in range(self.class_start[label], self.class_start[label + 1]):
+                batch.rows.push_back(row)
+        matrix.select(everything(batch.rows), everything(batch.rows))
+        if batch.rows.size() <= SMALL_PROBLEM:
+            matrix.preload(thread)
+
+        cdef Py_ssize_t n_batches = count_pieces(n_members * batch.rows.size(), VARIABLES_PER_BATCH)
+        n_batches = min(n_batches, n_members)
+        for piece in range(n_batches):
+            first, last = piece * n_members // n_batches, (piece + 1) * n_members // n_batches
+            for variant in range(self.n_variants):
+                chosen.clear()
+                for i in range(first, last):
+                    if self._is_pending(variant, members[i]):
+                        chosen.push_back(members[i])
+                if not chosen.empty():
+                    self._train_batch(variant, chosen, classes, matrix, thread)
+        return 0
+
+    cdef int _train_batch(
+        self, Py_ssize_t variant, vector[Py_ssize_t]& chosen, vector[Py_ssize_t]& classes,
+        KernelMatrix matrix, int thread,
+    ) except -1 nogil:
+        cdef Batch* batch = &self.batches[thread]
+        cdef Result* earlier
+        cdef size_t i
+        allocate(batch, chosen.size(), self.squared)
+        for i in range(chosen.size()):
+            self._set_bounds(&batch.machines[i], variant, chosen[i], classes)
+            read_guess(self._guess(variant, chosen[i]), batch.rows, &batch.machines[i])
+        start(batch, matrix, thread)
+        for i in range(chosen.size()):  # steps taken in float32 count towards max_iter
+            earlier = self._result(variant, chosen[i])
+            batch.machines[i].record.progress.n_iter = earlier.summary.n_iter
+        solve(batch, matrix, thread)
+        for i in range(chosen.size()):
+            write_result(&batch.machines[i], batch.rows, self._result(variant, chosen[i]))
+            self.team.advance(not self._is_pending(variant, chosen[i]))
+        return 0
+
+    cdef void _set_bounds(
+        self, Machine* machine, Py_ssize_t variant, Py_ssize_t m, vector[Py_ssize_t]& classes
+    ) noexcept nogil:
+        cdef Py_ssize_t label, row, i = 0
+        cdef double cost, weight
+        cdef int side
+        machine.fit_intercept = self.fit_intercept
+        for label in classes:
+            side = self._side(label, m)
+            weight = 1 if self.side_weights is None else self.side_weights[m, <int>(side > 0)]
+            for row in range(self.class_start[label], self.class_start[label + 1]):
+                cost = weight * self.costs[variant, row] if side and weight else 0
+                if self.squared:
+                    machine.ridge[i] = 0.5 / cost if cost else 0
+                    cost = INFINITY if cost else 0
+                machine.bound[i] = side * cost
+                i += 1
+
+    cdef Result* _guess(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
+        if self._result(variant, m).summary.status == Status.NEEDS_FLOAT64:
+            return self._result(variant, m)
+        if self.parents[variant] >= 0:
+            return self._result(self.parents[variant], m)
+        if self.guesses.empty():
+            return NULL
+        return &self.guesses[m]
+
+    def take_solution(self, Py_ssize_t variant):
+        """Return a variant's `Solution`, and free the memory that held it."""
+        cdef Py_ssize_t m, n_entries = 0
+        for m in range(self.n_machines):
+            n_entries += self._result(variant, m).rows.size()
+        rows, beta = np.empty(n_entries, np.intc), np.empty(n_entries)
+        starts = np.zeros(self.n_machines + 1, np.intp)
+        figures, n_iter = np.empty((3, self.n_machines)), np.empty(self.n_machines, np.int64)
+        status = np.empty(self.n_machines, np.int8)
+        cdef int* row_out = <int*>address_of(rows)
+        cdef double* beta_out = <double*>address_of(beta)
+        cdef Py_ssize_t[::1] start_out = starts
+        cdef double[:, ::1] figure_out = figures
+        cdef long long[::1] n_iter_out = n_iter
+        cdef signed char[::1] status_out = status
+        cdef Result* result
+        for m in range(self.n_machines):
+            result = self._result(variant, m)
+            n_entries = result.rows.size()
+            memcpy(row_out + start_out[m], result.rows.data(), n_entries * sizeof(int))
+            memcpy(beta_out + start_out[m], result.beta.data(), n_entries * sizeof(double))
+            start_out[m + 1] = start_out[m] + n_entries
+            figure_out[0, m] = result.summary.intercept
+            figure_out[1, m] = result.summary.squared_norm
+            figure_out[2, m] = result.summary.duality_gap
+            n_iter_out[m], status_out[m] = result.summary.n_iter, result.summary.status
+            release(result)
+        if len(rows) < 2**31:  # or SciPy would widen `rows` to match
+            starts = starts.astype(np.intc)
+        dual_coef = csr_array((beta, rows, starts), shape=(self.n_machines, self.n_rows))
+        return Solution(dual_coef, figures[0], figures[1], n_iter, figures[2], status)
+
+
+cdef int train_group(void* trainer, Py_ssize_t group, int thread) except -1 nogil:
+    cdef void* matrix = (<Trainer>trainer).matrices[thread]
+    return (<Trainer>trainer)._train_group(group, <KernelMatrix>matrix, thread)
+
+
+cdef void release(Result* result) noexcept nogil:
+    cdef Result empty
+    result.rows.swap(empty.rows)
+    result.beta.swap(empty.beta)
+
+
+cdef void read_guess(Result* guess, vector[Py_ssize_t]& rows, Machine* machine) noexcept nogil:
+    """Copy the entries of `guess` that fall on `rows`. Both are sorted."""
+    cdef size_t entry, i = 0
+    if guess == NULL:
+        return
+    for entry in range(guess.rows.size()):
+        while i < rows.size() and rows[i] < guess.rows[entry]:
+            i += 1
+        if i < rows.size() and rows[i] == guess.rows[entry]:
+            machine.beta[i] = guess.beta[entry]
+
+
+cdef int write_result(Machine* machine, vector[Py_ssize_t]& rows, Result* result) except -1 nogil:
+    cdef Py_ssize_t i, n_support = 0
+    for i in range(machine.size):
+        n_support += machine.beta[i] != 0
+    result.rows.resize(n_support)
+    result.beta.resize(n_support)
+    n_support = 0
+    for i in range(machine.size):
+        if machine.beta[i] != 0:
+            result.rows[n_support], result.beta[n_support] = rows[i], machine.beta[i]
+            n_support += 1
+    result.summary = summarise(machine)
+    return 0

@@ -1,0 +1,32 @@
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
+
+from mlsvm._kernels.matrix cimport KernelMatrix
+from mlsvm._solvers.smo.machine cimport Machine
+from mlsvm._solvers.stopping cimport Rules
+
+cdef enum:
+    FIRST_ENTRANTS = 64
+    SMALL_PROBLEM = 128  # so few rows that the working set is all of them
+
+ctypedef pair[double, Py_ssize_t] Candidate  # the negated score, so the best sorts first; the row
+
+# One thread's memory for a round.
+cdef cppclass Desk:
+    Py_ssize_t max_size
+    vector[double] scores
+    vector[Py_ssize_t] rows
+    vector[Candidate] risers
+    vector[Candidate] fallers
+    vector[char] hessian
+    vector[char] values
+    vector[char] masks
+    vector[double] variables
+
+
+cdef int play_round(
+    Machine* machine, KernelMatrix matrix, const Rules* rules, Desk* desk, int thread
+) except -1 nogil
+cdef void count_change(
+    Machine* machine, KernelMatrix matrix, Py_ssize_t row, double old, double new
+) noexcept nogil
