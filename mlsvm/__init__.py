@@ -10,8 +10,9 @@ A map of the package, in which imports point only downwards::
 """
 
 import mlsvm._native  # noqa: F401  (first, to explain an unbuilt checkout before anything fails)
+from mlsvm._estimators.ecoc import ECOCSVC
 from mlsvm._estimators.one_vs_rest import OneVsRestSVC
 from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
 from mlsvm._version import __version__
 
-__all__ = ["DAGSVC", "OneVsOneSVC", "OneVsRestSVC", "__version__"]
+__all__ = ["DAGSVC", "ECOCSVC", "OneVsOneSVC", "OneVsRestSVC", "__version__"]

@@ -82,6 +82,12 @@ feature_names_in_ : ndarray of shape (n_features_in_,)
 loss : {"hinge", "squared_hinge"}, default="hinge"
     The cost of a margin error.
 """,
+    "probability": """
+probability : bool, default=False
+    Whether to calibrate probabilities, on the held-out scores of five folds. This enables
+    `predict_proba` and `predict_log_proba`, and then `predict` and `decision_function` follow
+    them. The probabilities are those of the data as weighted by sample and by class.
+""",
     "machine_attributes": """
 code_matrix_ : ndarray of shape (n_classes, n_machines)
     Each class's side in each machine: -1, +1, or 0 if it takes no part.

@@ -23,9 +23,7 @@ def store_solution(
         model.support_vectors_ = np.empty((0, 0))
     else:
         model.support_vectors_ = X[model.support_]
-    model.n_support_ = np.zeros(len(targets.classes), np.intp)
-    boundaries = used.searchsorted(targets.class_start)
-    model.n_support_[targets.trained] = boundaries[1:] - boundaries[:-1]
+    model.n_support_ = targets.count_by_class(used)
     model.intercept_ = solution.intercept
     if solution.coef is not None:
         model.coef_ = solution.coef

@@ -1,23 +1,43 @@
 """The estimator with a machine for each class."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_expit
+from sklearn.utils import Tags
 
 from mlsvm._estimators.docstrings import public_estimator
+from mlsvm._estimators.multilabel import LabelSets, has_label_columns, read_label_sets
+from mlsvm._estimators.parameters import Rule
+from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
-from mlsvm._typing import Code
+from mlsvm._estimators.targets import Targets
+from mlsvm._multiclass.calibration import fit_sigmoid
+from mlsvm._multiclass.codes import one_vs_rest_code
+from mlsvm._multiclass.held_out import HeldOut
+from mlsvm._solvers.problem import Machines, Solution
+from mlsvm._typing import Code, Floats
 
 
 @public_estimator
-class OneVsRestSVC(Reduction):
+class OneVsRestSVC(Reduction, Probabilistic):
     """A support vector machine for each class against all others; the highest score wins.
+
+    Probabilities are a softmax of the scores, with a slope and an offset for each class.
+
+    The targets may also be a multilabel indicator matrix, dense or sparse. Each column then gets a
+    machine and a probability of its own, and `predict` returns the dense indicator of
+    ``decision_function(X) > 0``. `class_weight` weighs each column's zeros and ones, so a dict has
+    the keys 0 and 1, and `class_weight_` has shape (n_labels, 2).
 
     Parameters
     ----------
     {parameters}
     {loss}
+    {probability}
 
     Attributes
     ----------
@@ -30,7 +50,12 @@ class OneVsRestSVC(Reduction):
     >>> model = OneVsRestSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
     >>> model.predict([[0.5], [7.5]]).tolist()
     ['a', 'c']
+    >>> model.fit([[0], [1], [4], [5]], [[1, 0], [1, 0], [1, 1], [1, 1]]).predict([[0], [5]])
+    array([[1, 0],
+           [1, 1]])
     """
+
+    _rules: ClassVar[dict[str, Rule]] = Reduction._rules | PROBABILITY_RULES
 
     def __init__(
         self,
@@ -48,6 +73,7 @@ class OneVsRestSVC(Reduction):
         max_iter: int = -1,
         max_time: float | None = None,
         cache_size: float = 1024,
+        probability: bool = False,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -56,9 +82,67 @@ class OneVsRestSVC(Reduction):
         self._store_parameters(locals())
 
     def _multiclass_code(self) -> Code:
-        code = np.full((len(self._trained_),) * 2, -1, np.int8)
-        np.fill_diagonal(code, 1)
-        return code
+        return one_vs_rest_code(len(self._trained_))
 
     def _count_outputs(self) -> int:
-        return len(self._trained_) if len(self._trained_) > 2 else 1
+        return len(self._trained_) if len(self._trained_) > 2 or self._is_multilabel() else 1
+
+    def _is_multilabel(self) -> bool:
+        return hasattr(self, "_indicator_dtype_")
+
+    def _code(self) -> Code | None:
+        return self._multiclass_code() if self._is_multilabel() else super()._code()
+
+    def _read_targets(self, y: Any, sample_weight: Any, n_samples: int) -> Targets:
+        if has_label_columns(y):
+            return read_label_sets(y, sample_weight, self.class_weight, n_samples)
+        return super()._read_targets(y, sample_weight, n_samples)
+
+    def _adopt_classes(self, targets: Targets) -> None:
+        super()._adopt_classes(targets)
+        if isinstance(targets, LabelSets):
+            self._indicator_dtype_ = targets.dtype
+            self._training_code_ = np.where(targets.indicator, np.int8(1), np.int8(-1))
+
+    def _machines(self) -> Machines:
+        machines = super()._machines()
+        if self._is_multilabel():
+            return replace(machines, code=self._training_code_, side_weights=self.class_weight_)
+        return machines
+
+    def _adopt_solution(self, solution: Solution) -> None:
+        super()._adopt_solution(solution)
+        if self._is_multilabel():
+            del self._training_code_  # as large as y
+
+    def _calibrate(self, held_out: HeldOut, targets: Targets) -> None:
+        if not isinstance(targets, LabelSets):
+            return super()._calibrate(held_out, targets)
+        scores, team = held_out.scores(), held_out.team
+
+        def fit_label(label: int) -> tuple[Floats, Floats]:
+            is_on = targets.indicator[:, label]
+            return fit_sigmoid(scores[:, label], is_on, targets.weights_for(label), team)
+
+        self._slopes_, self._offsets_ = np.hstack(team.map(fit_label, targets.classes))
+
+    def _class_scores(self, X: Any) -> Floats:
+        if not self._is_multilabel():
+            return super()._class_scores(X)
+        scores = self.binary_scores(X)
+        return self._slopes_ * scores + self._offsets_ if self._is_calibrated() else scores
+
+    def _labels(self, X: Any) -> NDArray[Any]:
+        if self._is_multilabel():
+            return (self._class_scores(X) > 0).astype(self._indicator_dtype_)
+        return super()._labels(X)
+
+    def _log_probabilities(self, X: Any) -> Floats:
+        if self._is_multilabel():
+            return log_expit(self._class_scores(X))
+        return super()._log_probabilities(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

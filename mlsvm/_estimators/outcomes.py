@@ -1,7 +1,7 @@
 """Tell the user how the solvers are doing, and how they ended."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -21,11 +21,14 @@ _WARNINGS = {
 }
 
 
-def check_status(solution: Solution) -> None:
-    """Raise if there is no solution, and warn if the solver stopped short of it."""
-    if not solution.status.any():
+def check_status(solution: Solution, folds: Sequence[Solution] = ()) -> None:
+    """Raise if there is no solution, and warn if the solver stopped short of it or of a fold's."""
+    statuses, subject = solution.status, "machines"
+    if folds and not statuses.any():
+        statuses, subject = np.concatenate([fold.status for fold in folds]), "calibration machines"
+    if not statuses.any():
         return
-    counts = np.bincount(solution.status, minlength=len(Status))
+    counts = np.bincount(statuses, minlength=len(Status))
     if counts[Status.INSEPARABLE]:
         raise ValueError(
             "The hard margin (C=np.inf) has no solution, because the classes are not separable "
@@ -33,7 +36,9 @@ def check_status(solution: Solution) -> None:
         )
     for status, message in _WARNINGS.items():
         if counts[status]:
-            share = f" on {counts[status]} of {counts.sum()} machines" if counts.sum() > 1 else ""
+            share = (
+                f" on {counts[status]} of {len(statuses)} {subject}" if len(statuses) > 1 else ""
+            )
             warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=4)
 
 

@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike
 
 from mlsvm._estimators.docstrings import public_estimator
 from mlsvm._estimators.parameters import BOOLEAN, Rule
+from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
+from mlsvm._multiclass.calibration import Coupling, Method
+from mlsvm._multiclass.codes import MOST_PAIRED_CLASSES
 from mlsvm._multiclass.decoders import Decoder, Eliminations, Votes
 from mlsvm._typing import Indices
 
 
 class _Pairwise(Reduction):
-    _max_classes: ClassVar[int] = 5_000  # 12.5 million machines
+    _max_classes: ClassVar[int] = MOST_PAIRED_CLASSES
 
     def _multiclass_code(self) -> None:
         return None
@@ -25,11 +28,12 @@ class _Pairwise(Reduction):
 
 
 @public_estimator
-class OneVsOneSVC(_Pairwise):
+class OneVsOneSVC(_Pairwise, Probabilistic):
     """A support vector machine for each pair of classes; the class with most votes wins.
 
     These are the machines that :class:`~sklearn.svm.SVC` trains. A class's score is its votes,
-    plus its summed margin squeezed to less than a third of a vote.
+    plus its summed margin squeezed to less than a third of a vote. Probabilities come from a
+    sigmoid for each pair (Platt) and pairwise coupling (Wu, Lin and Weng).
 
     Parameters
     ----------
@@ -38,6 +42,7 @@ class OneVsOneSVC(_Pairwise):
     break_ties : bool, default=True
         Whether a tie in votes goes to the greater summed margin. Otherwise it goes to the first
         class, as in ``SVC``.
+    {probability}
 
     Attributes
     ----------
@@ -52,7 +57,9 @@ class OneVsOneSVC(_Pairwise):
     ['a', 'c']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = Reduction._rules | {"break_ties": BOOLEAN}
+    _rules: ClassVar[dict[str, Rule]] = (
+        Reduction._rules | PROBABILITY_RULES | {"break_ties": BOOLEAN}
+    )
 
     def __init__(
         self,
@@ -71,6 +78,7 @@ class OneVsOneSVC(_Pairwise):
         max_iter: int = -1,
         max_time: float | None = None,
         cache_size: float = 1024,
+        probability: bool = False,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -80,6 +88,9 @@ class OneVsOneSVC(_Pairwise):
 
     def _decoder(self) -> Decoder:
         return Votes(len(self._trained_), self.break_ties)
+
+    def _multiclass_method(self) -> Method:
+        return Coupling(len(self._trained_))
 
 
 @public_estimator

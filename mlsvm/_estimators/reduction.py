@@ -26,13 +26,16 @@ class Reduction(BaseSVC):
     def _code(self) -> Code | None:
         return self._multiclass_code() if len(self._trained_) > 2 else np.array([[-1], [1]], "i1")
 
+    def _machines(self) -> Machines:
+        return Machines(self._code(), squared=self.loss == "squared_hinge")
+
     def _count_problems(self) -> int:
         return self._count_outputs()
 
     def _solve(
         self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
     ) -> list[Solution]:
-        machines = Machines(self._code(), squared=self.loss == "squared_hinge")
+        machines = self._machines()
         return solve(kernel, X, problem, machines, limits, team, self.solver)
 
     def _adopt_solution(self, solution: Solution) -> None:

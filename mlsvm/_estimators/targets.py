@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
 from mlsvm._typing import Floats, Indices
 
@@ -36,6 +36,17 @@ class Targets:
     sample_weight: Floats
     weight: Floats
 
+    def strata(self) -> Indices:
+        """Return a number for each of `rows`, such that folds should share each number evenly."""
+        return np.repeat(np.arange(len(self.trained)), np.diff(self.class_start))
+
+    def count_by_class(self, rows: Indices) -> Indices:
+        """Return how many of these rows, given as sorted places in `rows`, each label has."""
+        counts = np.zeros(len(self.classes), np.intp)
+        boundaries = rows.searchsorted(self.class_start)
+        counts[self.trained] = boundaries[1:] - boundaries[:-1]
+        return counts
+
 
 def read_targets(
     y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
@@ -49,7 +60,7 @@ def read_targets(
         )
     sample_weight = read_sample_weight(sample_weight, n_samples)
     class_totals: Any = np.bincount(labels, sample_weight, len(classes))
-    class_weight = _read_class_weight(class_weight, classes, class_totals)
+    class_weight = read_class_weight(class_weight, classes, class_totals)
     weight = sample_weight * class_weight[labels]
 
     (rows,) = weight.nonzero()
@@ -73,11 +84,23 @@ def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # A flat array of integers or strings leaves scikit-learn's slow checks nothing to find.
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        if is_multilabel(y):
+            raise ValueError(
+                "y is a multilabel indicator matrix, which only OneVsRestSVC takes. This estimator "
+                "needs one label for each row."
+            )
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
-    if len(y) != n_samples:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}.")
+    check_length(len(y), n_samples)
     return y
+
+
+def check_length(n_targets: int, n_samples: int) -> None:
+    """Raise unless y is as long as X."""
+    if n_targets != n_samples:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_samples} and {n_targets}."
+        )
 
 
 def read_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
@@ -94,7 +117,8 @@ def read_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
     return weights
 
 
-def _read_class_weight(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+def read_class_weight(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+    """Return a weight for each class, given the total of its sample weights."""
     if class_weight is None:
         return np.ones(len(classes))
     if not isinstance(class_weight, Mapping):  # "balanced"

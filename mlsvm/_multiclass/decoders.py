@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from mlsvm._kernels.expansion import Expansion, KernelExpansion
 from mlsvm._multiclass.pairs import eliminate, play_tournament, tally
@@ -12,6 +13,18 @@ from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
 _LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
+_VALUES_PER_BLOCK = 2**22  # bounds the memory that a prediction works in
+_VALUES_PER_TASK = 2**16  # stays near the core
+
+
+def split_rows(X: Any, n_rows: int, values_per_row: int) -> list[slice]:
+    """Split some rows of X into blocks, given the room that each needs besides its own."""
+    row_size = values_per_row + (X.nnz // X.shape[0] if issparse(X) else 0)
+    return _slices(n_rows, 1 + _VALUES_PER_BLOCK // row_size)
+
+
+def _slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 class Decoder(ABC):
@@ -20,6 +33,18 @@ class Decoder(ABC):
     @abstractmethod
     def class_scores(self, raw: Floats) -> Floats:
         """Return an array of shape (n_rows, n_classes) whose argmax is the winner."""
+
+    def score_of_second(self, scores: Floats) -> Floats:
+        """Reduce the scores of two classes to one that is positive if the second wins."""
+        return scores[:, 1]
+
+    def scores(self, expansion: Expansion, X: Any, team: Team) -> Floats:
+        """Return the class scores of some rows."""
+        raw = expansion.scores(X, team)
+        if raw.size <= _VALUES_PER_TASK:
+            return self.class_scores(raw)
+        tasks = _slices(len(raw), 1 + _VALUES_PER_TASK // raw.shape[1])
+        return np.concatenate(team.map(lambda rows: self.class_scores(raw[rows]), tasks))
 
     def winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
         """Return the argmax of the class scores, by a shortcut where one is sure."""
@@ -36,7 +61,7 @@ class Decoder(ABC):
         return None
 
     def _exact_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
-        return self.class_scores(expansion.scores(X, team)).argmax(axis=1)
+        return self.scores(expansion, X, team).argmax(axis=1)
 
 
 class HighestScore(Decoder):

@@ -1,0 +1,3 @@
+from mlsvm._typing import Floats
+
+def couple(pairwise: Floats, n_classes: int) -> Floats: ...

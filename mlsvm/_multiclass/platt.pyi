@@ -1,0 +1,6 @@
+from mlsvm._native.team import Team
+from mlsvm._typing import Floats, Indices
+
+def fit_sigmoids(
+    scores: Floats, weights: Floats, class_start: Indices, team: Team
+) -> tuple[Floats, Floats]: ...
