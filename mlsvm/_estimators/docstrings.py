@@ -27,7 +27,8 @@ fit_intercept : bool, default=True
 class_weight : dict or "balanced", default=None
     Each class's weight. "balanced" gives all classes the same total weight.
 solver : str, default="auto"
-    "smo" serves any kernel, and "dca" the linear one. The choice changes the speed, never the
+    "smo" serves any kernel. The linear one also has "dca", dual coordinate ascent, for wide or
+    sparse data, and "newton", for few features. The choice changes the speed, never the
     problem solved.
 tol : float, default=1e-3
     For SMO, the largest violation of the optimality conditions, as in LIBSVM. For the linear

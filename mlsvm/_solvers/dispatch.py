@@ -7,11 +7,12 @@ from scipy.sparse import issparse
 from mlsvm._kernels.basis import FormulaBasis, make_basis
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._native.team import Team
+from mlsvm._solvers.linear import solve as linear
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
 from mlsvm._solvers.smo.trainer import solve_machines
 
-SOLVERS = ("auto", "smo")
-LINEAR_SOLVERS: tuple[str, ...] = ()
+LINEAR_SOLVERS = linear.METHODS
+SOLVERS = ("auto", "smo", *LINEAR_SOLVERS)
 
 
 def solve(
@@ -24,6 +25,8 @@ def solve(
     solver: str = "auto",
 ) -> list[Solution]:
     """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
+    if kernel.function == "linear" and solver != "smo":
+        return linear.solve_machines(X, problem, model, limits, team, solver)
     basis = make_basis(kernel, X, problem.rows, any_origin=problem.fit_intercept)
     solutions = solve_machines(basis, problem, model, limits, team)
     if kernel.function == "linear":

@@ -1,0 +1,24 @@
+cimport cython
+
+from mlsvm._solvers.linear.buffer cimport Buffer
+from mlsvm._solvers.linear.design cimport Design
+from mlsvm._solvers.linear.hinges cimport Hinges
+
+
+@cython.final
+cdef class Ascent:
+    cdef Hinges problem
+    cdef Design design
+    cdef double target
+    cdef double dual
+    cdef double limit
+    cdef double pause_at
+    cdef Py_ssize_t n_sweeps
+    cdef double n_products  # with rows, for this problem so far
+    cdef Buffer anchors
+    cdef Buffer excesses  # of the constant's weights over their anchors
+
+    cdef int reset(self) except -1 nogil
+    cdef int note_balance(self) except -1 nogil
+    cdef int begin(self, double target, double n_products) except -1 nogil
+    cdef int iterate(self) except -1 nogil

@@ -1,0 +1,54 @@
+cimport cython
+
+from mlsvm._solvers.linear.ascent cimport Ascent
+from mlsvm._solvers.linear.buffer cimport Buffer
+from mlsvm._solvers.linear.design cimport Design
+from mlsvm._solvers.linear.hinges cimport Hinges
+from mlsvm._solvers.linear.newton cimport Newton
+from mlsvm._solvers.linear.sampler cimport Sampler
+from mlsvm._solvers.status cimport Status
+
+
+@cython.final
+cdef class Rounds:
+    cdef Hinges problem
+    cdef Design design
+    cdef Ascent ascent
+    cdef Newton newton
+    cdef Sampler sampler
+
+    cdef double tol
+    cdef double aim
+    cdef Py_ssize_t max_iter
+    cdef Py_ssize_t seed
+    cdef bint may_ascend
+    cdef bint must_ascend
+
+    cdef bint uses_newton
+    cdef Buffer dual_weights
+
+    # The outcome of `solve`.
+    cdef Py_ssize_t n_iter
+    cdef double gap
+    cdef Status status
+
+    cdef int solve(self, Py_ssize_t n_iter) except -1 nogil
+
+    cdef Status _status_after(self, int progress) noexcept nogil
+    cdef int _prepare(self) except -1 nogil
+    cdef int _start_cold(self) except -1 nogil
+    cdef bint _start_warm(self) except -1 nogil
+    cdef void _scale(self, double factor) noexcept nogil
+    cdef int _converge(self) except -1 nogil
+    cdef int _improve(self, double target, bint is_exact) except -1 nogil
+    cdef int _switch_if_overspent(self) except -1 nogil
+    cdef double _scoring_work(self) noexcept nogil
+    cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil
+    cdef double _reach(self) noexcept nogil
+    cdef bint _is_out_of_budget(self) noexcept nogil
+    cdef int _rescore(self, bint settle) except -1 nogil
+    cdef double _estimate_gap(self) except -1 nogil
+    cdef bint _certify(self) except -1 nogil
+    cdef double _feasible_dual(self) except? -1 nogil
+    cdef int _adopt_dual_weights(self) except -1 nogil
+    cdef int _measure_gap(self, double dual) except -1 nogil

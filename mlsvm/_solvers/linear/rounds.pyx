@@ -1,0 +1,247 @@
+"""Solve one linear problem in rounds: improve on a working set, then score every row.
+
+The first working sets come from ever larger samples of the rows. Coordinate ascent does the
+improving where Newton's equations are dear, until it has spent what Newton's method would. A
+round that aims at the tolerance ends by measuring the true duality gap of feasible multipliers.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, sqrt
+
+from mlsvm._solvers.linear.hessian cimport factoring_work
+from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
+from mlsvm._solvers.linear.row_loops cimport add_scaled, scale
+
+cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
+cdef Py_ssize_t SAMPLE_GROWTH = 8
+cdef double SAMPLE_GAP = 0.1
+cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
+cdef double TIGHT_GAP = 1e-5  # ascent is slow to get this far
+
+# The part of its gap that a round aims to leave, and how near a constraint must be to join it.
+cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 0.4
+cdef double NEWTON_GAIN = 0.03, NEWTON_REACH = 0.5
+cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
+
+# A typical solve takes so many Newton steps, each with the work of so many sweeps.
+cdef double NEWTON_STEPS = 30
+cdef double CHEAP_STEP = 12, DEAREST_STEP = 40
+
+
+@cython.final
+cdef class Rounds:
+    """Fill in `problem`, with any guess as its working set, then call `solve`."""
+
+    def __init__(self, Hinges problem, settings):
+        self.problem, self.design = problem, problem.design
+        self.ascent, self.newton = Ascent(problem), Newton(problem)
+        self.sampler = Sampler(problem)
+        self.tol, self.aim = settings.tol, settings.aim
+        self.max_iter, self.seed = settings.max_iter, settings.seed
+        self.may_ascend, self.must_ascend = settings.method != "newton", settings.method == "dca"
+
+    cdef int solve(self, Py_ssize_t n_iter) except -1 nogil:
+        """Solve the problem, on which `n_iter` passes have been spent already."""
+        cdef int progress = ARRIVED
+        self.n_iter = n_iter
+        self._prepare()
+        if self.problem.shares.empty():
+            self._start_cold()
+            progress = self._converge()
+        elif not self._start_warm():
+            progress = self._converge()
+        if progress == ARRIVED and self.problem.hard:
+            self._scale(self.problem.stretch())
+            self._certify()
+        self.n_iter = max(self.n_iter, 1)
+        self.status = self._status_after(progress)
+        self.design.team.advance(1)
+        return 0
+
+    cdef Status _status_after(self, int progress) noexcept nogil:
+        if progress == ARRIVED or (progress == STUCK and self.gap <= max(self.tol, ROUNDING_GAP)):
+            return Status.CONVERGED
+        if progress == UNBOUNDED or (progress == STUCK and self.problem.primal() == INFINITY):
+            return Status.INSEPARABLE if self.problem.hard else Status.STALLED
+        if progress == STUCK:
+            return Status.STALLED
+        return Status.REACHED_MAX_ITER if self.n_iter == self.max_iter else Status.REACHED_MAX_TIME
+
+    cdef int _prepare(self) except -1 nogil:
+        cdef Py_ssize_t n_rows = self.design.rows.size()
+        self.sampler.reset()
+        self.sampler.draw(SMALLEST_SAMPLE, False)
+        self.design.survey(
+            self.sampler.rows,
+            self.problem.fit_intercept,
+            INFINITY if self.problem.hard else self.sampler.total_cost,
+        )
+        self.newton.reset(self.sampler.total_cost / n_rows, self.aim)
+        self.ascent.reset()
+        self.problem.random_state = self.seed
+        self.problem.keeps_all = False
+        # The many bends of a joint machine make Newton's first steps short, so ascent goes first.
+        cdef bint suits_newton = self._step_in_sweeps(self.problem.scores.size()) < CHEAP_STEP and (
+            self.design.layout.n_outputs == 1 or self.aim < TIGHT_GAP
+        )
+        self.uses_newton = not self.may_ascend or (suits_newton and not self.must_ascend)
+        return 0
+
+    cdef int _start_cold(self) except -1 nogil:
+        """Solve roughly on samples, and choose the first working set of all the rows.
+
+        Ascent goes on from a sample's multipliers. Newton's method goes on from its weights, so
+        there the sample has the cost of all the rows.
+        """
+        cdef Py_ssize_t quota = self.design.rows.size() // (16 * self.problem.n_labels)
+        if self.uses_newton:
+            quota = SAMPLE_GROWTH * (self.design.layout.n_features + 1)
+        quota = max(quota, SMALLEST_SAMPLE)
+        while self.sampler.draw(quota, self.uses_newton) and not self._is_out_of_budget():
+            self.design.score(self.sampler.rows, &self.problem.weights[0], &self.problem.scores[0])
+            self.problem.select(self.sampler.rows, self._reach())
+            self._improve(SAMPLE_GAP, False)
+            if self.uses_newton:
+                self.problem.clear()
+            quota *= SAMPLE_GROWTH
+        self.problem.label_factors.assign(self.problem.n_labels, 1)
+        return self._rescore(False)
+
+    cdef bint _start_warm(self) except -1 nogil:
+        """Make the guess feasible, and scale it down if that is better. Return if it will do."""
+        cdef double dual = self._feasible_dual()
+        cdef double gain = self.problem.margin * self.problem.total_multiplier()
+        if dual < 0:
+            self._scale(gain / (2 * (gain - dual)))
+            dual = self._feasible_dual()
+        self._adopt_dual_weights()
+        self._measure_gap(dual)
+        return self.gap <= self.aim
+
+    cdef void _scale(self, double factor) noexcept nogil:
+        scale(self.problem.shares.data(), factor, self.problem.shares.size())
+        scale(self.problem.weights.data(), factor, self.design.n_weights)
+
+    cdef int _converge(self) except -1 nogil:
+        """Return the last `Progress`, which is GOING if a limit was reached."""
+        cdef double target, ceiling = 2, goal = 0.7 * self.aim, best_gap = INFINITY
+        cdef int progress, n_idle_rounds = 0
+        while True:
+            self._switch_if_overspent()
+            if not self.uses_newton:
+                target = max(ASCENT_GAIN * self._estimate_gap(), goal)
+            elif 4 * self.problem.shares.size() < self.problem.scores.size():
+                ceiling = min(ceiling / 2, self._estimate_gap())
+                target = max(NEWTON_GAIN * ceiling, goal)
+            else:  # few constraints are left out, so few can come as a surprise
+                target = goal
+            progress = self._improve(target, target == goal)
+            self.problem.keeps_all = self.uses_newton and target == goal  # lest the rounds cycle
+            if progress == PAUSED or (progress == ARRIVED and target > goal):
+                self._rescore(False)
+                continue
+
+            if self._certify() and self.gap <= (self.aim if progress == ARRIVED else self.tol):
+                return ARRIVED
+            if progress == UNBOUNDED or self._is_out_of_budget():
+                return UNBOUNDED if progress == UNBOUNDED else GOING
+            if not self.uses_newton:
+                goal *= 0.7
+                continue
+            n_idle_rounds = 0 if self.gap < 0.9 * best_gap else n_idle_rounds + 1
+            if n_idle_rounds > (1 if progress == STUCK else 20):
+                return STUCK
+            best_gap = min(best_gap, self.gap)
+            self.newton.widen(self.gap)
+
+    cdef int _improve(self, double target, bint is_exact) except -1 nogil:
+        """Iterate on the working set, and return the last `Progress`."""
+        cdef int progress = GOING
+        if self.uses_newton:
+            self.newton.begin(target, is_exact)
+        else:
+            self.ascent.begin(target, SWEEPS_PER_SCORING * self._scoring_work())
+        while progress == GOING and not self._is_out_of_budget():
+            self.design.team.check(self.design.thread)
+            self.n_iter += 1
+            progress = self.newton.iterate() if self.uses_newton else self.ascent.iterate()
+        return progress
+
+    cdef int _switch_if_overspent(self) except -1 nogil:
+        cdef double count = self.problem.shares.size()
+        self.ascent.n_products += self._scoring_work()
+        if self.uses_newton:
+            return 0
+        if self.ascent.n_products > NEWTON_STEPS * self._step_in_sweeps(count) * count:
+            self.uses_newton = True
+            self._rescore(True)
+            self.newton.narrow(self._estimate_gap())
+        return 0
+
+    cdef double _scoring_work(self) noexcept nogil:
+        """Count in products of a row with one output's weights. Further outputs come cheaper."""
+        return self.design.rows.size() * (self.design.layout.n_outputs + 3) / 4.0
+
+    cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil:
+        cdef double work = factoring_work(self.design, n_constraints / 4)
+        return min(3 + work / (n_constraints * self.design.row_work + 1), DEAREST_STEP)
+
+    cdef double _reach(self) noexcept nogil:
+        if self.uses_newton:
+            return NEWTON_REACH
+        return min(ASCENT_REACH, self.ascent.limit / self.problem.margin)
+
+    cdef bint _is_out_of_budget(self) noexcept nogil:
+        return self.n_iter == self.max_iter or (self.n_iter > 0 and self.design.team.out_of_time())
+
+    cdef int _rescore(self, bint settle) except -1 nogil:
+        self.design.score(self.design.rows, &self.problem.weights[0], &self.problem.scores[0])
+        if settle and self.problem.fit_intercept:
+            self.problem.settle_intercept()
+        return self.problem.select(self.design.rows, self._reach())
+
+    cdef double _estimate_gap(self) except -1 nogil:
+        cdef double primal = self.problem.primal()
+        if not 0 < primal < INFINITY:
+            return 1
+        return max(min(self.problem.slackness(primal) / primal, 1), 0)
+
+    cdef bint _certify(self) except -1 nogil:
+        """Measure `gap`, and return whether the weights are those of the multipliers.
+
+        Newton's own weights are kept, since summing huge multipliers would lose their digits.
+        """
+        cdef double dual = self._feasible_dual()
+        if not self.uses_newton:
+            self._adopt_dual_weights()
+        self._measure_gap(dual)
+        cdef const double* weights = self.problem.weights.data()
+        cdef double* difference = self.dual_weights.data()
+        add_scaled(difference, -1, weights, self.design.n_weights)
+        return sqrt(self.design.penalised_inner(difference, difference)) <= (
+            1e-8 * sqrt(self.design.penalised_inner(weights, weights))
+            + 1000 * self.newton.rounding_error()
+        )
+
+    cdef double _feasible_dual(self) except? -1 nogil:
+        """Balance the multipliers, find their `dual_weights`, and return the dual objective."""
+        if self.problem.fit_intercept:
+            self.problem.balance()
+            self.ascent.note_balance()
+        self.problem.combine(self.dual_weights)
+        return self.problem.dual(self.dual_weights.data())
+
+    cdef int _adopt_dual_weights(self) except -1 nogil:
+        """Replace the weights, but not the intercepts."""
+        cdef Py_ssize_t output, place
+        for output in range(self.design.layout.n_outputs):
+            place = self.design.intercept_at(output)
+            self.dual_weights[place] = self.problem.weights[place]
+        self.problem.weights = self.dual_weights
+        return 0
+
+    cdef int _measure_gap(self, double dual) except -1 nogil:
+        self._rescore(True)
+        cdef double primal = self.problem.primal()
+        self.gap = max(1 - dual / primal, 0) if primal > 0 else 1
+        return 0

@@ -1,0 +1,281 @@
+"""Products of rows with weights: the only code that knows how rows are stored.
+
+Arithmetic is float64 whatever the storage. Dense rows are centred as they are read, so a huge
+offset costs no precision and no copy. For one output, `weights` points at its first weight.
+"""
+
+from cython cimport floating
+
+from mlsvm._solvers.linear.lanes cimport N_LANES, Lanes, all_lanes, fetch_line, load, store, total
+
+cdef enum:
+    LOOKAHEAD = 8  # rows
+    LINE = 64  # bytes
+
+
+cdef double inner(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef Lanes even = all_lanes(0), odd = all_lanes(0)
+    cdef Py_ssize_t j = 0
+    while j + 2 * N_LANES <= count:
+        even = even + load(a + j) * load(b + j)
+        odd = odd + load(a + j + N_LANES) * load(b + j + N_LANES)
+        j += 2 * N_LANES
+    cdef double result = total(even + odd)
+    for j in range(j, count):
+        result += a[j] * b[j]
+    return result
+
+
+cdef void scale(double* a, double factor, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        a[j] *= factor
+
+
+cdef void add_scaled(double* a, double factor, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        a[j] += factor * b[j]
+
+
+cdef inline Lanes centred(const floating* x, const double* centre, Py_ssize_t j) noexcept nogil:
+    return load(x + j) - load(centre + j)
+
+
+cdef inline double typed_dot(
+    const floating* values, const Layout* layout, Row row, const double* weights
+) noexcept nogil:
+    cdef Py_ssize_t j = 0, count = row.length, stride = layout.feature_stride
+    cdef const floating* x = values + row.start
+    cdef const double* centre = layout.centre
+    cdef double result = layout.constant * weights[layout.n_features * stride]
+    if layout.columns != NULL:
+        for j in range(count):
+            result += x[j] * weights[layout.columns[row.start + j] * stride]
+        return result
+
+    cdef Lanes even = all_lanes(0), odd = all_lanes(0)
+    while j + 2 * N_LANES <= count:
+        even = even + centred(x, centre, j) * load(weights + j)
+        odd = odd + centred(x, centre, j + N_LANES) * load(weights + j + N_LANES)
+        j += 2 * N_LANES
+    if j + N_LANES <= count:
+        even = even + centred(x, centre, j) * load(weights + j)
+        j += N_LANES
+    for j in range(j, min(j + N_LANES - 1, count)):
+        result += (x[j] - centre[j]) * weights[j]
+    return result + total(even + odd)
+
+
+cdef double dot(const Layout* layout, Row row, const double* weights) noexcept nogil:
+    """Return one output's score for a row."""
+    if layout.single_precision:
+        return typed_dot(<const float*>layout.values, layout, row, weights)
+    return typed_dot(<const double*>layout.values, layout, row, weights)
+
+
+cdef inline void typed_add(
+    const floating* values, const Layout* layout, Row row, double factor, double* weights
+) noexcept nogil:
+    cdef Py_ssize_t j = 0, count = row.length, stride = layout.feature_stride
+    cdef const floating* x = values + row.start
+    cdef const double* centre = layout.centre
+    cdef const int* columns = layout.columns
+    weights[layout.n_features * stride] += factor * layout.constant
+    if columns != NULL:
+        for j in range(count):
+            weights[columns[row.start + j] * stride] += factor * x[j]
+        return
+
+    while j + N_LANES <= count:
+        store(weights + j, load(weights + j) + all_lanes(factor) * centred(x, centre, j))
+        j += N_LANES
+    for j in range(j, min(j + N_LANES - 1, count)):
+        weights[j] += factor * (x[j] - centre[j])
+
+
+cdef void add(const Layout* layout, Row row, double factor, double* weights) noexcept nogil:
+    """Add a multiple of a row to one output's weights."""
+    if layout.single_precision:
+        typed_add(<const float*>layout.values, layout, row, factor, weights)
+    else:
+        typed_add(<const double*>layout.values, layout, row, factor, weights)
+
+
+cdef inline double stored(const Layout* layout, Row row, Py_ssize_t j) noexcept nogil:
+    if layout.single_precision:
+        return (<const float*>layout.values)[row.start + j]
+    return (<const double*>layout.values)[row.start + j]
+
+
+cdef inline double entry(const Layout* layout, Row row, Py_ssize_t j) noexcept nogil:
+    return stored(layout, row, j) - (layout.centre[j] if layout.columns == NULL else 0)
+
+
+cdef void add_squares(const Layout* layout, Row row, double factor, double* weights) noexcept nogil:
+    """Add a multiple of a row's squared entries to one output's weights."""
+    cdef Py_ssize_t j, column
+    for j in range(row.length):
+        column = j if layout.columns == NULL else layout.columns[row.start + j]
+        weights[column * layout.feature_stride] += factor * entry(layout, row, j) ** 2
+    weights[layout.n_features * layout.feature_stride] += factor * layout.constant ** 2
+
+
+cdef inline double typed_squared_norm(
+    const floating* values, const Layout* layout, Row row
+) noexcept nogil:
+    cdef Lanes lanes, sums = all_lanes(0)
+    cdef Py_ssize_t j = 0
+    cdef double result = layout.constant ** 2
+    while layout.columns == NULL and j + N_LANES <= row.length:
+        lanes = centred(values + row.start, layout.centre, j)
+        sums = sums + lanes * lanes
+        j += N_LANES
+    for j in range(j, row.length):
+        result += entry(layout, row, j) ** 2
+    return result + total(sums)
+
+
+cdef double squared_norm(const Layout* layout, Row row) noexcept nogil:
+    if layout.single_precision:
+        return typed_squared_norm(<const float*>layout.values, layout, row)
+    return typed_squared_norm(<const double*>layout.values, layout, row)
+
+
+cdef void prefetch(const Layout* layout, Row row) noexcept nogil:
+    """Start to load a row. The processor follows on by itself in a long one."""
+    cdef const char* values = <const char*>layout.values
+    values += row.start * (sizeof(float) if layout.single_precision else sizeof(double))
+    fetch_line(values)
+    fetch_line(values + LINE)
+    fetch_line(values + 2 * LINE)
+    if layout.columns != NULL:
+        fetch_line(layout.columns + row.start)
+        fetch_line(<const char*>(layout.columns + row.start) + LINE)
+
+
+cdef void prefetch_weights(const Layout* layout, Row row, const double* weights) noexcept nogil:
+    """Start to load the weights of one output for a sparse row."""
+    cdef Py_ssize_t j
+    for j in range(row.start, row.start + row.length):
+        fetch_line(weights + layout.columns[j] * layout.feature_stride)
+
+
+cdef void prefetch_all(const Layout* layout, Row row, const double* weights) noexcept nogil:
+    """Start to load the weights of all outputs for a sparse row."""
+    cdef Py_ssize_t j, line, n_outputs = layout.n_outputs
+    for j in range(row.start, row.start + row.length):
+        for line in range((8 * n_outputs + LINE - 1) // LINE):
+            fetch_line(<const char*>(weights + layout.columns[j] * n_outputs) + line * LINE)
+
+
+cdef void score_all(
+    const Layout* layout, Row row, const double* weights, double* scores
+) noexcept nogil:
+    """Score a sparse row for all outputs, whose weights for a feature lie side by side."""
+    cdef Py_ssize_t j, first = 0, n_outputs = layout.n_outputs
+    cdef const int* columns = layout.columns + row.start
+    cdef Lanes lanes, sums
+    while first < n_outputs:
+        first = min(first, n_outputs - N_LANES)  # the last vector may overlap the one before
+        sums = all_lanes(layout.constant) * load(weights + layout.n_features * n_outputs + first)
+        for j in range(row.length):
+            lanes = load(weights + columns[j] * n_outputs + first)
+            sums = sums + all_lanes(stored(layout, row, j)) * lanes
+        store(scores + first, sums)
+        first += N_LANES
+
+
+cdef void add_to_all(
+    const Layout* shared, Row row, const double* factors, double* weights
+) noexcept nogil:
+    """Add a multiple of a sparse row to each output's weights. The outputs fill whole vectors."""
+    cdef Layout layout = shared[0]
+    cdef Py_ssize_t j, block, n_outputs = layout.n_outputs
+    cdef const int* columns = layout.columns + row.start
+    cdef double* target
+    cdef Lanes lanes
+    for block in range(n_outputs // N_LANES):
+        lanes = load(factors + block * N_LANES)
+        target = weights + layout.n_features * n_outputs
+        store(target, load(target) + all_lanes(layout.constant) * lanes)
+        for j in range(row.length):
+            target = weights + columns[j] * n_outputs
+            store(target, load(target) + all_lanes(stored(&layout, row, j)) * lanes)
+        weights += N_LANES
+
+
+cdef void score_rows(
+    const Layout* shared, const Row* rows, Py_ssize_t count, const double* weights, double* scores
+) noexcept nogil:
+    """Fill `scores`, of shape (count, n_outputs)."""
+    cdef Layout layout = shared[0]  # a copy can stay in registers
+    cdef Py_ssize_t i, output
+    for i in range(count):
+        prefetch(&layout, rows[min(i + LOOKAHEAD, count - 1)])
+        if layout.feature_stride >= N_LANES:
+            prefetch_all(&layout, rows[min(i + 2, count - 1)], weights)
+            score_all(&layout, rows[i], weights, scores)
+        else:
+            for output in range(layout.n_outputs):
+                scores[output] = dot(&layout, rows[i], weights + output * layout.output_stride)
+        scores += layout.n_outputs
+
+
+cdef void measure_margins(
+    const Layout* shared, const Constraint* constraints, Py_ssize_t count, const double* weights,
+    double* margins,
+) noexcept nogil:
+    """Fill `margins`. The constraints of one row share their rival."""
+    cdef Layout layout = shared[0]
+    cdef Py_ssize_t e, stride = layout.output_stride
+    cdef const Constraint* each
+    cdef double score, rival_score = 0
+    for e in range(count):
+        prefetch(&layout, constraints[min(e + LOOKAHEAD, count - 1)].row)
+        each = constraints + e
+        if each.rival >= 0 and (e == 0 or each.row.index != constraints[e - 1].row.index):
+            rival_score = dot(&layout, each.row, weights + each.rival * stride)
+        score = dot(&layout, each.row, weights + each.output * stride)
+        margins[e] = each.sign * (score - rival_score)
+
+
+cdef void add_constraints(
+    const Layout* shared, const Constraint* constraints, Py_ssize_t count, const double* factors,
+    double* weights,
+) noexcept nogil:
+    """Add each margin's gradient, times its factor, to `weights`."""
+    cdef Layout layout = shared[0]
+    cdef Py_ssize_t[256] listed
+    cdef Py_ssize_t e, i, n_listed, first = 0, stride = layout.output_stride
+    cdef const Constraint* each
+    cdef double factor, row_total = 0
+    while first < count:
+        n_listed = 0  # many factors are zero, and a branch on each would often be mispredicted
+        for e in range(first, min(first + 256, count)):
+            listed[n_listed] = e
+            n_listed += factors[e] != 0
+        first += 256
+        for i in range(n_listed):
+            prefetch(&layout, constraints[listed[min(i + LOOKAHEAD, n_listed - 1)]].row)
+            each = constraints + listed[i]
+            factor = each.sign * factors[listed[i]]
+            add(&layout, each.row, factor, weights + each.output * stride)
+            if each.rival >= 0:
+                row_total += factor
+                if i + 1 == n_listed or each.row.index != constraints[listed[i + 1]].row.index:
+                    add(&layout, each.row, -row_total, weights + each.rival * stride)
+                    row_total = 0
+
+
+cdef void centre_outputs(const Layout* layout, double* weights) noexcept nogil:
+    """Make each feature's weights sum to zero over the outputs."""
+    cdef Py_ssize_t j, output
+    cdef double mean
+    for j in range(layout.n_features + 1):
+        mean = 0
+        for output in range(layout.n_outputs):
+            mean += weights[place(layout, j, output)]
+        mean /= layout.n_outputs
+        for output in range(layout.n_outputs):
+            weights[place(layout, j, output)] -= mean

@@ -1,0 +1,52 @@
+"""Evenly spaced samples of a problem's rows, in which rare labels keep all of theirs."""
+
+cimport cython
+
+
+@cython.final
+cdef class Sampler:
+    def __init__(self, Hinges problem):
+        self.problem = problem
+
+    cdef int reset(self) except -1 nogil:
+        """Turn to a new problem."""
+        cdef Py_ssize_t i, n_rows = self.problem.labels.size()
+        cdef const int* labels = self.problem.labels.data()
+        cdef const double* costs = self.problem.row_costs.data()
+        cdef double total_cost = 0
+        self.run_starts.assign(1, 0)
+        self.label_counts.assign(self.problem.n_labels, 0)
+        while self.run_starts.back() < n_rows:
+            i = self.run_starts.back()
+            while i < n_rows and labels[i] == labels[self.run_starts.back()]:
+                total_cost += costs[i]
+                i += 1
+            self.label_counts[labels[i - 1]] += i - self.run_starts.back()
+            self.run_starts.push_back(i)
+        self.total_cost = total_cost
+        return 0
+
+    cdef bint draw(self, Py_ssize_t quota, bint reweigh) except -1 nogil:
+        """Put at most `quota` rows of each label in `rows`, and return whether that halves them.
+
+        The strides are powers of two, so a larger sample holds a smaller one.
+        """
+        cdef vector[Py_ssize_t] strides, waits
+        cdef Py_ssize_t i, run, label, count, stride
+        self.problem.label_factors.clear()
+        for count in self.label_counts:
+            stride = 1
+            while stride * quota < count:
+                stride *= 2
+            strides.push_back(stride)
+            self.problem.label_factors.push_back(stride if reweigh else 1)
+        waits.resize(strides.size())
+        self.rows.clear()
+        for run in range(<Py_ssize_t>self.run_starts.size() - 1):
+            label = self.problem.labels[self.run_starts[run]]
+            i = self.run_starts[run] + waits[label]
+            while i < self.run_starts[run + 1]:
+                self.rows.push_back(self.problem.design.rows[i])
+                i += strides[label]
+            waits[label] = i - self.run_starts[run + 1]
+        return 2 * self.rows.size() <= self.problem.labels.size()

@@ -1,0 +1,104 @@
+"""Solve a `Problem` with the linear kernel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from mlsvm._native.team import Team
+from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._solvers.linear.design import Samples
+from mlsvm._solvers.linear.joint_machine import train_joint
+from mlsvm._solvers.linear.machines import train_machines
+from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._typing import Floats, Matrix
+
+METHODS = ("dca", "newton")
+
+# A relative gap pins the scores down less than SMO's rule does. With so few values, where more
+# digits take no time that anyone would notice, the solvers aim that much lower.
+_SMALL_PROBLEM = 50_000
+_EXTRA_ACCURACY = 1e-4
+_SMALLEST_GAP = 1e-12
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How `Rounds` solves: it stops at a gap of `aim`, and is content with `tol`."""
+
+    method: str
+    tol: float
+    aim: float
+    max_iter: int
+    seed: int
+
+
+def solve_machines(
+    X: Matrix, problem: Problem, machines: Machines, limits: Limits, team: Team, method: str
+) -> list[Solution]:
+    """Train a reduction's machines for each set of costs."""
+
+    def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
+        return train_machines(samples, variant, machines, settings, team)
+
+    return _solve_variants(train, X, problem, _settings(X, limits, method), team)
+
+
+def solve_joint(
+    X: Matrix, problem: Problem, formulation: Formulation, limits: Limits, team: Team, method: str
+) -> list[Solution]:
+    """Train a joint machine for each set of costs."""
+
+    def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
+        return train_joint(samples, variant, formulation, settings, team)
+
+    return _solve_variants(train, X, problem, _settings(X, limits, method), team)
+
+
+def _settings(X: Matrix, limits: Limits, method: str) -> Settings:
+    aim = limits.tol * (_EXTRA_ACCURACY if X.size <= _SMALL_PROBLEM else 1)
+    tol, aim = max(limits.tol, _SMALLEST_GAP), max(aim, _SMALLEST_GAP)
+    return Settings(method, tol, aim, limits.max_iter, limits.seed)
+
+
+def _solve_variants(
+    train: Callable[[Samples, Problem, Settings], Solution],
+    X: Matrix,
+    problem: Problem,
+    settings: Settings,
+    team: Team,
+) -> list[Solution]:
+    """Solve for each set of costs after its parent, and side by side where they are unrelated."""
+    offsets = None
+    if issparse(X) and problem.fit_intercept:
+        X, offsets = _without_offsets(X)
+    samples = Samples(X, np.ascontiguousarray(problem.rows, np.intp))
+    solutions: dict[int, Solution] = {}
+
+    def solve(index: int) -> Solution:
+        parent = problem.parents[index]
+        initial = problem.initial if parent < 0 else solutions[parent].dual_coef
+        variant = replace(problem, costs=problem.costs[index, None], parents=(-1,), initial=initial)
+        solution = train(samples, variant, settings)
+        if offsets is not None:
+            assert solution.coef is not None
+            solution.intercept -= solution.coef @ offsets
+        return solution
+
+    ready = [-1]
+    while ready := [index for index, parent in enumerate(problem.parents) if parent in ready]:
+        solutions.update(zip(ready, team.map(solve, ready), strict=True))
+    return [solutions[index] for index in range(len(solutions))]
+
+
+def _without_offsets(X: csr_array) -> tuple[csr_array, Floats | None]:
+    """Centre the columns that every row stores, which alone can have a huge offset."""
+    lengths = np.diff(X.indptr)
+    if lengths.min() == 0:
+        return X, None
+    is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    if not is_full.any():
+        return X, None
+    offsets = is_full * np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
+    return csr_array((X.data - offsets[X.indices], X.indices, X.indptr), X.shape), offsets
