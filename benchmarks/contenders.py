@@ -64,7 +64,7 @@ class Contender:
         classifier = self.classifier(problem)
         if problem.inside == "Pipeline":
             return make_pipeline(StandardScaler(), classifier)
-        if problem.inside:
+        if problem.is_search:
             is_path = problem.inside == "PathSearchCV" and self.module == "mlsvm"
             search = mlsvm.PathSearchCV if is_path else GridSearchCV
             return search(classifier, SEARCH_GRID, cv=5, n_jobs=_n_threads(problem))

@@ -1,5 +1,6 @@
 """Measure one contender on one problem, in a process of its own."""
 
+import ctypes
 import math
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.contenders import MLSVM, PEERS, Contender
@@ -59,6 +61,12 @@ def times_of(call: Callable[[], Any], budget: float) -> list[float]:
     return times
 
 
+def _reset_peak() -> None:
+    """Lower the peak to the memory in use, giving back freed pages that a fit could hide in."""
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 def _peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
@@ -73,12 +81,14 @@ class _Trial:
     def run(self, pipe: Connection) -> None:
         os.setpgrp()  # so that workers and R can be stopped along with this process
         # Wrappers run their machines in threads, where the memory is seen; searches in processes.
-        backend = "loky" if "Search" in self.problem.inside else "threading"
+        backend = "loky" if self.problem.is_search else "threading"
         with warnings.catch_warnings(record=True) as caught, joblib.parallel_config(backend):
             warnings.simplefilter("always", ConvergenceWarning)
             result = self.measure(self.load())
         if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
             result.remark = "did not converge"
+        if self.problem.is_search:
+            get_reusable_executor(reuse=True).shutdown()
         pipe.send(result)
 
     def load(self) -> Split:
@@ -108,10 +118,10 @@ class _Trial:
 
     def fit(self, model: Any, split: Split) -> tuple[float, float]:
         """Return the seconds and megabytes that fitting takes."""
-        is_search = "Search" in self.problem.inside
+        is_search = self.problem.is_search
         if is_search:  # start the workers and their imports before the clock
             joblib.Parallel(-1)(joblib.delayed(repr)(model) for _ in range(4 * joblib.cpu_count()))
-        Path("/proc/self/clear_refs").write_text("5")  # lowers the peak to the present size
+        _reset_peak()
         before = _peak_megabytes()
         times = times_of(lambda: model.fit(split.X, split.y), budget=0)
         megabytes = math.nan if is_search else _peak_megabytes() - before  # workers are not seen
@@ -130,9 +140,8 @@ class Bench:
         self.failures: list[str] = []
         self.installed = [] if alone else [peer for peer in PEERS if peer.is_installed()]
         # Each process is forked from one that has done nothing but import, which saves seconds.
-        self.processes = multiprocessing.get_context("forkserver")
         modules = [peer.module for peer in self.installed]
-        self.processes.set_forkserver_preload(["benchmarks.suites", *modules])
+        multiprocessing.set_forkserver_preload(["benchmarks.suites", *modules])
 
     def chosen(self, problems: list[Problem]) -> list[Problem]:
         """Return the problems whose name contains the keyword."""
@@ -151,7 +160,7 @@ class Bench:
             if self.alone or not peer.solves(problem):
                 continue
             if peer.name in problem.without:
-                results.append(Result(peer.name, remark="left out as slow"))
+                results.append(Result(peer.name, remark="left out"))
             elif peer not in self.installed:
                 results.append(Result(peer.name, remark="skipped, not installed"))
             else:
@@ -177,14 +186,17 @@ class Bench:
 
     def _run(self, trial: _Trial) -> Result:
         name, patience = trial.contender.name, trial.problem.patience
-        receiver, sender = self.processes.Pipe(duplex=False)
-        process = self.processes.Process(target=trial.run, args=(sender,))
+        # A forked process skips the exit handlers that clear up after a search's workers.
+        context = multiprocessing.get_context("spawn" if trial.problem.is_search else "forkserver")
+        receiver, sender = context.Pipe(duplex=False)
+        process = context.Process(target=trial.run, args=(sender,))
         process.start()
         sender.close()
         try:
-            if receiver.poll(patience):
-                return receiver.recv()
-            return Result(name, remark=f"stopped after {patience:g} s")
+            if not receiver.poll(patience):
+                return Result(name, remark=f"stopped after {patience:g} s")
+            process.join(timeout=10)
+            return receiver.recv()
         except EOFError:
             return Result(name, remark="failed")
         finally:

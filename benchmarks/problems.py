@@ -16,7 +16,7 @@ class Problem:
     calls: tuple[str, ...] = ()  # timed after `fit`
     inside: str = ""  # "Pipeline", "GridSearchCV" or "PathSearchCV"
     n_test: int | None = 5000
-    without: tuple[str, ...] = ()  # peers that would take far longer than the fastest
+    without: tuple[str, ...] = ()  # peers left out to save time, where another is faster
     patience: float = 90  # seconds for each contender
 
     def __str__(self) -> str:
@@ -26,6 +26,11 @@ class Problem:
             for name, value in self.params.items()
         ]
         return ", ".join([estimator, str(self.data), *settings])
+
+    @property
+    def is_search(self) -> bool:
+        """Say whether the estimator is inside a search."""
+        return self.inside.endswith("SearchCV")
 
     def with_params(self, **params: Any) -> "Problem":
         """Return a copy with these parameters added or changed."""
@@ -117,16 +122,21 @@ _SHAPES = [
     Problem(OVO, Synthetic(4000, 100_000, 10, is_sparse=True), calls=PREDICT),
     Problem(OVO, Synthetic(5000, 30, 100), calls=PREDICT, n_test=500, without=("intelex",)),
     Problem(OVO, Synthetic(4000, 30, 1000), calls=PREDICT, n_test=100, without=("intelex",)),
-    linear(OVR, Synthetic(1_000_000, 10, 3), without=("LinearSVC",)),
-    linear(OVR, Synthetic(50_000, 100_000, 20, is_sparse=True), calls=PREDICT),
+    Problem(
+        OVR,
+        Synthetic(1_000_000, 10, 3),
+        {"kernel": "linear", "loss": "squared_hinge"},
+        without=("LIBLINEAR -s 1",),
+    ),
+    linear(OVR, Synthetic(15_000, 100_000, 20, is_sparse=True), calls=PREDICT),
     linear(OVR, Synthetic(5000, 30, 200)),
-    linear(CS, Synthetic(50_000, 50, 10), without=("LinearSVC",)),
+    linear(CS, Synthetic(20_000, 50, 10), without=("LinearSVC",)),
 ]
 _HARD_DATA = [
     rbf(OVO, Public("satimage", change="noisy labels")),
     rbf(OVR, Public("satimage", change="noisy labels")),
     rbf(WW, Public("dna", change="noisy labels")),
-    rbf(OVO, Public("fashion", change="imbalanced")),
+    rbf(OVO, Public("fashion", change="imbalanced"), n_test=500),
     rbf(OVO, Public("letter", 10_000, "two classes")),
     rbf(OVO, Public("dna", change="sparse"), calls=PREDICT),
     rbf(OVO, Public("fashion", 5000, "float32"), calls=PREDICT, n_test=1000),
