@@ -2,7 +2,7 @@
 
 ``kernel``     the kernel's parameters, and ``gamma="scale"``
 ``basis``      a kernel with its reference rows; makes the Gram objects below
-``rows``       dense and sparse rows: centred, scaled, and multiplied in blocks
+``rows``       rows centred, scaled, and multiplied in blocks: ``dense_rows``, ``sparse_rows``
 ``gram``       blocks of kernel values from a formula, an array or a callable
 ``matrix``     what a solver sees: a working set's Gram matrix, and products; with ``cache``
 ``expansion``  a fitted model's scores; with ``evaluation``

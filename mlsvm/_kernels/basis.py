@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._kernels.formula_loops import Shape
 from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._kernels.rows import DenseRows, Rows, SparseRows
+from mlsvm._kernels.rows import Rows
+from mlsvm._kernels.sparse_rows import SparseRows
 from mlsvm._native.team import Team
 from mlsvm._typing import Indices, Matrix
 
@@ -118,7 +120,9 @@ class FormulaBasis(Basis):
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:
         if single not in self._kept:
-            self._kept[single] = self._prepare_reference(team, single, for_training=False)
+            reference = self._prepare_reference(team, single, for_training=False)
+            reference.keep_as_targets()
+            self._kept[single] = reference
         reference, new = self._kept[single], self._prepare_new(X, team, single)
         if not self._in_range(new, reference):
             return self.gram_with(X, team, False, as_sources)
@@ -178,7 +182,7 @@ class _DenseBasis(FormulaBasis):
         return self._prepare(X, np.arange(len(X)), team, single, copy=True)
 
     def _prepare(self, X: Any, rows: Indices, team: Team, single: bool, copy: bool) -> Rows:
-        return DenseRows(
+        return dense_rows(
             X,
             rows,
             self.centre,

@@ -6,15 +6,26 @@ from mlsvm._native.blas cimport Strided
 
 cdef enum:
     MAX_BLOCK = 512  # sources or targets in one block, which bounds the scratch memory
+    PANEL_WIDTH = 32  # targets in a panel; a block starts at a multiple of it
 
 cdef struct Selection:
     const Py_ssize_t* indices
     Py_ssize_t count
 
+# Rows made ready to be the columns of many blocks. The arrays are in the working precision.
+cdef struct Targets:
+    Selection rows
+    const char* norms
+    const char* panels  # the rows themselves, for the kinds of `Rows` that pack them
+
+cdef cppclass TargetMemory:
+    vector[char] norms
+    vector[char] panels
+
 # Asks for out[s, t] = kernel(sources[s], targets[t]).
 cdef struct Block:
     Selection sources
-    Selection targets
+    Targets targets
     Strided out
 
 # One thread's memory for computing a block.
@@ -22,7 +33,6 @@ cdef cppclass Workspace:
     vector[char] sources
     vector[char] targets
     vector[char] panel
-    vector[char] norms
     vector[char] values
     vector[int] slot_of_feature
 
@@ -64,3 +74,11 @@ cdef inline int count_from(
     for i in range(count):
         indices[i] = first + i
     return 0
+
+
+cdef inline bint is_consecutive(Selection rows) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, rows.count):
+        if rows.indices[i] != rows.indices[0] + i:
+            return False
+    return True

@@ -10,6 +10,8 @@ cdef struct Slot:
 @cython.final
 cdef class RowCache:
     cdef Py_ssize_t budget
+    cdef double worth_of_miss
+    cdef vector[float] worth
     cdef Py_ssize_t n_bytes
     cdef Py_ssize_t row_bytes
     cdef list owners
@@ -29,5 +31,5 @@ cdef class RowCache:
     cdef char* peek(self, Py_ssize_t source) noexcept nogil
     cdef char* use(self, Py_ssize_t source) noexcept nogil
     cdef char* admit(self, Py_ssize_t source) except? NULL nogil
-    cdef char* _unused_room(self) except? NULL nogil
+    cdef char* _unused_room(self, bint may_grow) except? NULL nogil
     cdef int _add_slab(self, Py_ssize_t n_bytes) except -1

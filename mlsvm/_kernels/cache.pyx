@@ -19,16 +19,22 @@ cdef class RowCache:
     """Rows of equal length, by source. Memory is taken as needed, and reused after `reset`.
 
     One thread changes it; while it does not, any may `peek`.
+
+    A cheap kernel is quicker to compute again than to store in fresh memory. So beyond its first
+    slab, the cache takes a row only once the misses on it have cost as much as storing it would.
+    Each miss is `worth_of_miss` of that.
     """
 
-    def __init__(self, budget):
+    def __init__(self, budget, worth_of_miss):
         self.budget = budget
+        self.worth_of_miss = worth_of_miss
         self.owners = []
 
     cdef int reset(self, Py_ssize_t n_sources, Py_ssize_t row_bytes) except -1 nogil:
         """Forget all rows."""
         self.row_bytes = row_bytes
         self.slot_of_source.assign(n_sources, -1)
+        self.worth.assign(n_sources, 0)
         self.slots.clear()
         self.n_slabs_used = self.hand = 0
         self.free_start = self.free_end = NULL
@@ -51,7 +57,8 @@ cdef class RowCache:
 
     cdef char* admit(self, Py_ssize_t source) except? NULL nogil:
         """Return room for a new row, which the caller must fill, or NULL if there is none."""
-        cdef char* row = self._unused_room()
+        self.worth[source] += self.worth_of_miss
+        cdef char* row = self._unused_room(self.worth[source] >= 1)
         cdef Slot* slot
         if row != NULL:
             self.slots.push_back(Slot(row, source, self.now))
@@ -68,8 +75,10 @@ cdef class RowCache:
                 return slot.row
         return NULL
 
-    cdef char* _unused_room(self) except? NULL nogil:
+    cdef char* _unused_room(self, bint may_grow) except? NULL nogil:
         cdef Py_ssize_t n_bytes, whole_matrix = self.row_bytes * self.slot_of_source.size()
+        if not may_grow and <Py_ssize_t>(self.slots.size() + 1) * self.row_bytes > FIRST_SLAB:
+            return NULL
         while self.free_end - self.free_start < self.row_bytes:
             if self.n_slabs_used == self.slab_starts.size():
                 n_bytes = max(self.n_bytes, <Py_ssize_t>FIRST_SLAB, self.row_bytes)

@@ -1,5 +1,6 @@
 from libcpp.vector cimport vector
 
+from mlsvm._kernels.block cimport Targets
 from mlsvm._kernels.gram cimport Gram
 
 
@@ -18,6 +19,7 @@ cdef class Coefficients:
 cdef class RowReader:
     cdef Coefficients coefficients
     cdef Gram gram
+    cdef Targets support
     cdef Py_ssize_t band_height
     cdef vector[vector[char]] bands
 

@@ -9,14 +9,16 @@ import numpy as np
 
 cimport cython
 
-from mlsvm._kernels.block cimport MAX_BLOCK, Block, count_from, everything, locate, value_size
+from mlsvm._kernels.block cimport (
+    MAX_BLOCK, Block, TargetMemory, count_from, everything, locate, value_size,
+)
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Outputs, Term, sparse_dot
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.memory cimport count_pieces, padded, scratch
 
 cdef enum:
-    MIN_BAND_HEIGHT = 32
+    MIN_BAND_HEIGHT = 16
     CHEAP_BAND_BYTES = 1 << 19  # stays near the core
     COSTLY_BAND_BYTES = 1 << 24  # makes for efficient matrix products
 
@@ -103,7 +105,8 @@ cdef class RowReader:
         band_bytes = COSTLY_BAND_BYTES if gram.cost > 2 else CHEAP_BAND_BYTES
         height = band_bytes // (value_size(gram.single) * max(1, gram.n_targets))
         height = min(max(height, MIN_BAND_HEIGHT), MAX_BLOCK // 2)
-        self.band_height = count_pieces(gram.n_sources, count_pieces(gram.n_sources, height))
+        height = count_pieces(gram.n_sources, count_pieces(gram.n_sources, height))
+        self.band_height = min(count_pieces(height, 8) * 8, gram.n_sources)
 
     cdef int read(self, Py_ssize_t row, const char* kernel_row) except -1 nogil:
         raise NotImplementedError
@@ -111,18 +114,21 @@ cdef class RowReader:
     cdef int read_all(self) except -1:
         cdef Py_ssize_t n_bands = count_pieces(self.gram.n_sources, self.band_height)
         cdef int thread = self.gram.team.current_thread()
+        cdef vector[Py_ssize_t] targets
+        cdef TargetMemory memory
+        count_from(0, self.gram.n_targets, targets)
+        self.gram.as_targets(everything(targets), &memory, &self.support)
         with nogil:
             return self.gram.team.for_each(read_band, <void*>self, n_bands, thread)
 
     cdef int _read_band(self, Py_ssize_t band, int thread) except -1 nogil:
         cdef Py_ssize_t i, first = band * self.band_height
         cdef Py_ssize_t height = min(self.band_height, self.gram.n_sources - first)
-        cdef vector[Py_ssize_t] sources, targets
+        cdef vector[Py_ssize_t] sources
         count_from(first, height, sources)
-        count_from(0, self.gram.n_targets, targets)
         cdef Strided out = Strided(NULL, padded(self.gram.n_targets))
         out.data = scratch(self.bands[thread], height * out.stride * value_size(self.gram.single))
-        self.gram.fill(Block(everything(sources), everything(targets), out), thread)
+        self.gram.fill(Block(everything(sources), self.support, out), thread)
         for i in range(height):
             self.gram.team.check(thread)
             self.read(first + i, locate(out, i, 0, self.gram.single))

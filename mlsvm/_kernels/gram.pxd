@@ -1,6 +1,6 @@
 from libcpp.vector cimport vector
 
-from mlsvm._kernels.block cimport Block, Workspace
+from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Workspace
 from mlsvm._native.team cimport Team
 
 
@@ -11,7 +11,10 @@ cdef class Gram:
     cdef readonly bint single
     cdef readonly double cost
     cdef vector[Workspace] workspaces
+    cdef Py_ssize_t packed_bytes
 
+    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil
+    cdef Targets some_of(self, Targets targets, Py_ssize_t start, Py_ssize_t most) noexcept nogil
     cdef int compute(self, Block block, int thread) except -1 nogil
     cdef int fill(self, Block block, int thread) except -1 nogil
     cdef Py_ssize_t tile_width(self, Py_ssize_t n_sources, Py_ssize_t n_targets) noexcept nogil

@@ -10,14 +10,14 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, pow, sqrt
 from libc.string cimport memcpy
 
-from mlsvm._kernels.block cimport MAX_BLOCK, Selection, load, locate, part, store, value_size
+from mlsvm._kernels.block cimport MAX_BLOCK, PANEL_WIDTH, load, locate, part, value_size
 from mlsvm._kernels.formula_loops cimport (
     EXPONENTIAL, POWER, TANH, Formula, Shape, apply_formula,
 )
 from mlsvm._kernels.rows cimport Rows
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.buffers cimport address_of
-from mlsvm._native.memory cimport count_pieces, padded, scratch
+from mlsvm._native.memory cimport count_pieces
 
 # Nanoseconds. Shorter tasks are not worth sharing out; longer ones would delay Ctrl-C.
 cdef double SHORTEST_TASK = 2e5
@@ -49,6 +49,18 @@ cdef class Gram:
         self.cost = cost
         self.workspaces.resize(team.n_threads)
 
+    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
+        """Make targets ready for blocks. They stay valid while `rows` and `memory` are unchanged."""
+        out[0] = Targets(rows, NULL, NULL)
+        return 0
+
+    cdef Targets some_of(self, Targets targets, Py_ssize_t start, Py_ssize_t most) noexcept nogil:
+        targets.rows = part(targets.rows, start, most)
+        if targets.norms != NULL:
+            targets.norms += start * value_size(self.single)
+            targets.panels += start * self.packed_bytes
+        return targets
+
     cdef int compute(self, Block block, int thread) except -1 nogil:
         """Fill a block of up to MAX_BLOCK sources and targets, on the calling thread."""
         raise NotImplementedError
@@ -63,13 +75,13 @@ cdef class Gram:
 
     cdef int fill(self, Block block, int thread) except -1 nogil:
         """Fill a block of any size, with any threads that are idle."""
-        if block.sources.count == 0 or block.targets.count == 0:
+        if block.sources.count == 0 or block.targets.rows.count == 0:
             return 0
         cdef Py_ssize_t n_bands = count_pieces(block.sources.count, MAX_BLOCK // 2)
         cdef Py_ssize_t height = count_pieces(block.sources.count, n_bands)
-        cdef Py_ssize_t width = self.tile_width(height, block.targets.count)
+        cdef Py_ssize_t width = self.tile_width(height, block.targets.rows.count)
         cdef Tiling tiling = Tiling(<void*>self, block, height, width)
-        cdef Py_ssize_t n_tiles = n_bands * count_pieces(block.targets.count, width)
+        cdef Py_ssize_t n_tiles = n_bands * count_pieces(block.targets.rows.count, width)
         return self.team.for_each(fill_tile, &tiling, n_tiles, thread)
 
     cdef Py_ssize_t tile_width(self, Py_ssize_t n_sources, Py_ssize_t n_targets) noexcept nogil:
@@ -80,18 +92,18 @@ cdef class Gram:
             <Py_ssize_t>(duration / LONGEST_TASK),
             <Py_ssize_t>min(duration / SHORTEST_TASK, self.team.n_threads, n_targets // 64),
         )
-        return padded(count_pieces(n_targets, n_tiles))
+        return count_pieces(n_targets, n_tiles * PANEL_WIDTH) * PANEL_WIDTH
 
 
 cdef int fill_tile(void* context, Py_ssize_t index, int thread) except -1 nogil:
     cdef Tiling* tiling = <Tiling*>context
     cdef Block whole = tiling.whole
-    cdef Py_ssize_t n_across = count_pieces(whole.targets.count, tiling.width)
+    cdef Py_ssize_t n_across = count_pieces(whole.targets.rows.count, tiling.width)
     cdef Py_ssize_t top = index // n_across * tiling.height, left = index % n_across * tiling.width
     cdef char* corner = locate(whole.out, top, left, (<Gram>tiling.gram).single)
     cdef Block tile = Block(
         part(whole.sources, top, tiling.height),
-        part(whole.targets, left, tiling.width),
+        (<Gram>tiling.gram).some_of(whole.targets, left, tiling.width),
         Strided(corner, whole.out.stride),
     )
     return (<Gram>tiling.gram).compute(tile, thread)
@@ -107,24 +119,30 @@ cdef class FormulaGram(Gram):
     cdef double epsilon
 
     def __init__(self, Team team, Rows sources, Rows targets, Shape shape, degree, coef0):
-        cost = sources.product_cost + 0.25 * (2 - sources.single)
+        cost = sources.product_cost + 0.04 * value_size(sources.single)
         super().__init__(team, sources.n_rows, targets.n_rows, sources.single, cost)
         self.sources = sources
         self.targets = targets
+        self.packed_bytes = targets.packed_bytes
         self.formula = Formula(shape, degree, coef0)
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
 
+    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
+        return self.targets.as_targets(rows, memory, out)
+
     cdef int compute(self, Block block, int thread) except -1 nogil:
-        cdef Workspace* space = &self.workspaces[thread]
-        cdef Py_ssize_t s, t, n = block.targets.count
-        cdef char* target_norms = scratch(space.norms, n * value_size(self.single))
-        for t in range(n):
-            store(target_norms, t, self.targets.norm_of_row[block.targets.indices[t]], self.single)
-        self.sources.multiply(self.targets, block, space)
-        for s in range(block.sources.count):
-            apply_formula(&self.formula, locate(block.out, s, 0, self.single), n,
-                          self.sources.norm_of_row[block.sources.indices[s]], target_norms,
-                          self.single)
+        cdef Py_ssize_t piece, s, height = self.sources.strip_height
+        cdef Block strip = block
+        for piece in range(count_pieces(block.sources.count, height)):
+            strip.sources = part(block.sources, piece * height, height)
+            strip.out.data = locate(block.out, piece * height, 0, self.single)
+            self.sources.multiply(self.targets, strip, &self.workspaces[thread])
+            for s in range(strip.sources.count):
+                apply_formula(
+                    &self.formula, locate(strip.out, s, 0, self.single), block.targets.rows.count,
+                    self.sources.norm_of_row[strip.sources.indices[s]], block.targets.norms,
+                    self.single,
+                )
         return 0
 
     cdef double rounding_error(self, Py_ssize_t source) noexcept nogil:
@@ -167,11 +185,12 @@ cdef class StoredGram(Gram):
     cdef int compute(self, Block block, int thread) except -1 nogil:
         cdef Py_ssize_t s, t, offset
         cdef double* out
+        cdef Selection targets = block.targets.rows
         for s in range(block.sources.count):
             offset = self.source_offsets[block.sources.indices[s]]
             out = <double*>locate(block.out, s, 0, False)
-            for t in range(block.targets.count):
-                out[t] = load(self.values, offset + self.target_offsets[block.targets.indices[t]],
+            for t in range(targets.count):
+                out[t] = load(self.values, offset + self.target_offsets[targets.indices[t]],
                               self.stored_single)
         return 0
 
@@ -199,7 +218,7 @@ cdef class CallableGram(Gram):
             return self._call(block)
 
     cdef int _call(self, Block block) except -1:
-        rows, columns = as_array(block.sources), as_array(block.targets)
+        rows, columns = as_array(block.sources), as_array(block.targets.rows)
         if self.transpose:
             rows, columns = columns, rows
         shape = (len(rows), len(columns))
@@ -215,11 +234,11 @@ cdef class CallableGram(Gram):
         if not np.isfinite(values).all():
             raise ValueError("The kernel returned NaN or infinity.")
         values = np.ascontiguousarray(values.T if self.transpose else values)
-        cdef Strided given = Strided(<char*>address_of(values), block.targets.count)
+        cdef Strided given = Strided(<char*>address_of(values), block.targets.rows.count)
         cdef Py_ssize_t s
         for s in range(block.sources.count):
             memcpy(locate(block.out, s, 0, False), locate(given, s, 0, False),
-                   block.targets.count * sizeof(double))
+                   block.targets.rows.count * sizeof(double))
         return 0
 
 

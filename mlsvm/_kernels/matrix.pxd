@@ -1,7 +1,7 @@
 cimport cython
 from libcpp.vector cimport vector
 
-from mlsvm._kernels.block cimport Selection
+from mlsvm._kernels.block cimport Selection, TargetMemory, Targets
 from mlsvm._kernels.cache cimport RowCache
 from mlsvm._kernels.gram cimport Gram
 from mlsvm._kernels.sum_loops cimport Outputs, Term
@@ -14,6 +14,9 @@ cdef class KernelMatrix:
     cdef RowCache cache
     cdef vector[Py_ssize_t] sources
     cdef vector[Py_ssize_t] targets
+    cdef Targets ready_targets
+    cdef TargetMemory target_memory
+    cdef vector[TargetMemory] member_memory  # one for each thread
     cdef double time_spent
 
     # The product under way.

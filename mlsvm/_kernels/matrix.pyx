@@ -19,8 +19,10 @@ cdef enum:
     MAX_CHUNK = MAX_BLOCK // 2
     MIRROR_TILE = 16
 
-# Nanoseconds for a cached value: when read in order, and when picked out of its row.
-cdef double READ_COST = 0.15
+# Nanoseconds for a cached value: to store it in memory that the system must first provide, to read
+# it in order, and to pick it out of its row.
+cdef double FRESH_MEMORY_COST = 1
+cdef double READ_COST = 0.2
 cdef double PICK_COST = 0.5
 
 
@@ -38,12 +40,14 @@ cdef class KernelMatrix:
 
     def __init__(self, Gram gram, cache_bytes):
         self.gram = gram
-        self.cache = RowCache(cache_bytes)
+        self.cache = RowCache(cache_bytes, max(gram.cost - READ_COST, 0) / FRESH_MEMORY_COST)
+        self.member_memory.resize(gram.team.n_threads)
 
     cdef int select(self, Selection sources, Selection targets) except -1 nogil:
         """Choose the rows and the columns, and empty the cache."""
         self.sources.assign(sources.indices, sources.indices + sources.count)
         self.targets.assign(targets.indices, targets.indices + targets.count)
+        self.gram.as_targets(everything(self.targets), &self.target_memory, &self.ready_targets)
         self.place_of_source.assign(sources.count, -1)
         return self.cache.reset(sources.count, padded(targets.count) * value_size(self.gram.single))
 
@@ -70,8 +74,11 @@ cdef class KernelMatrix:
         others.resize(n_members - n_cached)
         for i in range(n_cached, n_members):
             others[i - n_cached] = self.sources[members[i]]
-        cdef Strided corner = Strided(locate(out, n_cached, n_cached, single), out.stride)
-        return self.gram.fill(Block(everything(others), everything(others), corner), thread)
+        cdef Block corner
+        corner.sources = everything(others)
+        corner.out = Strided(locate(out, n_cached, n_cached, single), out.stride)
+        self.gram.as_targets(corner.sources, &self.member_memory[thread], &corner.targets)
+        return self.gram.fill(corner, thread)
 
     cdef int add_product(self, vector[Term]& terms, Outputs outputs, int thread) except -1 nogil:
         """Add each term's multiple of a row to its output. Terms come grouped by output."""
@@ -157,7 +164,8 @@ cdef class KernelMatrix:
         cdef const char* rows[MAX_CHUNK]
         cdef char* stored
         cdef Block block
-        block.targets = part(everything(self.targets), left, self.tile_width)
+        block.targets = self.gram.some_of(self.ready_targets, left, self.tile_width)
+        cdef Py_ssize_t width = block.targets.rows.count
         block.out.stride = self.tile_width
         block.out.data = scratch(
             self.gram.workspaces[thread].values,
@@ -178,10 +186,10 @@ cdef class KernelMatrix:
                     continue
                 rows[i] = locate(block.out, i, 0, single)
                 if stored != NULL:
-                    memcpy(stored + offset, rows[i], block.targets.count * value_size(single))
+                    memcpy(stored + offset, rows[i], width * value_size(single))
             add_terms(self.chunk_terms.data() + self.chunk_start[chunk],
                       self.chunk_start[chunk + 1] - self.chunk_start[chunk], rows, outputs,
-                      block.targets.count, single)
+                      width, single)
         return 0
 
 

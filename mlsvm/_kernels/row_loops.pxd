@@ -1,11 +1,23 @@
+from mlsvm._native.blas cimport Strided
+
 cdef enum:
-    LANES = 64  # targets in a panel
+    SPARSE_LANES = 64
 
 # Targets side by side, one in each lane, so that a pass over a source serves them all.
-cdef struct Panel:
-    char* data  # LANES values for each slot
+cdef struct SparsePanel:
+    char* data  # SPARSE_LANES values for each slot
     const int* slot_of_feature
     Py_ssize_t n_targets
+    bint manhattan
+    bint single
+
+# Dense rows that follow each other, against targets packed as [panel][feature][PANEL_WIDTH].
+cdef struct PanelProduct:
+    const char* sources
+    Py_ssize_t n_sources
+    const char* panels
+    Py_ssize_t n_targets
+    Py_ssize_t n_features
     bint manhattan
     bint single
 
@@ -21,6 +33,11 @@ cdef void convert(
     const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
 ) noexcept nogil
 cdef double norm(const char* values, Py_ssize_t n, bint manhattan, bint single) noexcept nogil
-cdef void add_panel_products(
-    const Panel* panel, const int* features, const char* values, Py_ssize_t n, char* out
+cdef void convert_into_lane(
+    const Conversion* conversion, const char* raw, Py_ssize_t n, char* out
+) noexcept nogil
+cdef Py_ssize_t register_bytes() noexcept nogil
+cdef void multiply_panels(const PanelProduct* product, Strided out) noexcept nogil
+cdef void multiply_sparse(
+    const SparsePanel* panel, const int* features, const char* values, Py_ssize_t n, char* out
 ) noexcept nogil

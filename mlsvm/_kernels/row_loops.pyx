@@ -6,40 +6,68 @@ magnitude if their signs agree, else zero. Zeros add nothing to either, which su
 """
 
 from cython cimport floating
+from libc.string cimport memcpy
+
+from mlsvm._kernels.block cimport PANEL_WIDTH
+
+cdef extern from *:
+    """
+    #if defined(__AVX512F__)
+    #define REGISTER_BYTES 1024
+    #elif defined(__AVX2__) || defined(__aarch64__)
+    #define REGISTER_BYTES 384
+    #else
+    #define REGISTER_BYTES 128
+    #endif
+    """
+    enum: REGISTER_BYTES  # how much of the vector registers running sums may take
 
 ctypedef fused raw_floating:
     float
     double
 
 cdef enum:
+    MOST_SOURCES = 8  # at once against a panel: the largest REGISTER_BYTES, in float32
     N_SUMS = 16  # separate running sums, since the compiler may not reorder a single one
 
 
 cdef inline void convert_typed(
-    const raw_floating* raw, const double* centre, double scale, Py_ssize_t n, floating* out
+    const raw_floating* raw, const double* centre, double scale, Py_ssize_t n, floating* out,
+    Py_ssize_t step,
 ) noexcept nogil:
     cdef Py_ssize_t f
     for f in range(n):
-        out[f] = <floating>((raw[f] - centre[f]) * scale)
+        out[f * step] = <floating>((raw[f] - centre[f]) * scale)
 
 
-cdef inline void convert_from(
-    const Conversion* conversion, const raw_floating* raw, Py_ssize_t first, Py_ssize_t n, char* out
+cdef inline void convert_with_step(
+    const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out,
+    Py_ssize_t step,
 ) noexcept nogil:
-    if conversion.to_single:
-        convert_typed(raw + first, conversion.centre + first, conversion.scale, n, <float*>out)
+    cdef const double* centre = conversion.centre + first
+    cdef double scale = conversion.scale
+    if conversion.from_single and conversion.to_single:
+        convert_typed(<const float*>raw + first, centre, scale, n, <float*>out, step)
+    elif conversion.from_single:
+        convert_typed(<const float*>raw + first, centre, scale, n, <double*>out, step)
+    elif conversion.to_single:
+        convert_typed(<const double*>raw + first, centre, scale, n, <float*>out, step)
     else:
-        convert_typed(raw + first, conversion.centre + first, conversion.scale, n, <double*>out)
+        convert_typed(<const double*>raw + first, centre, scale, n, <double*>out, step)
 
 
 cdef void convert(
     const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
 ) noexcept nogil:
     """Prepare `n` features of a dense row, starting with feature `first`."""
-    if conversion.from_single:
-        convert_from(conversion, <const float*>raw, first, n, out)
-    else:
-        convert_from(conversion, <const double*>raw, first, n, out)
+    convert_with_step(conversion, raw, first, n, out, 1)
+
+
+cdef void convert_into_lane(
+    const Conversion* conversion, const char* raw, Py_ssize_t n, char* out
+) noexcept nogil:
+    """Prepare a dense row as one lane of a panel."""
+    convert_with_step(conversion, raw, 0, n, out, PANEL_WIDTH)
 
 
 cdef inline double norm_term(double value, bint manhattan) noexcept nogil:
@@ -70,49 +98,114 @@ cdef double norm(const char* values, Py_ssize_t n, bint manhattan, bint single) 
     return norm_typed(<const double*>values, n, manhattan)
 
 
-cdef inline void add_overlaps(floating value, const floating* lanes, floating* sums) noexcept nogil:
-    cdef floating zero = 0, clipped
-    cdef floating low = min(value, zero), high = max(value, zero)
-    cdef floating sign = 1 if value > 0 else -1
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        clipped = lanes[lane] if lanes[lane] > low else low
-        clipped = clipped if clipped < high else high
-        sums[lane] += sign * clipped
-
-
-cdef inline void add_multiples(
-    floating value, const floating* lanes, floating* sums
+cdef inline void add_products(
+    floating value, const floating* lanes, floating* sums, int n_lanes, bint manhattan
 ) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        sums[lane] += value * lanes[lane]
+    """Add one feature's products. Callers pass constants, so the sums stay in registers."""
+    cdef floating zero = 0, one = 1, clipped
+    cdef floating low = value if value < zero else zero, high = value if value > zero else zero
+    cdef floating sign = one if value > zero else -one
+    cdef int lane
+    for lane in range(n_lanes):
+        if manhattan:
+            clipped = lanes[lane] if lanes[lane] > low else low
+            sums[lane] += sign * (clipped if clipped < high else high)
+        else:
+            sums[lane] += value * lanes[lane]
 
 
-cdef inline void add_panel_products_typed(
-    const Panel* panel, const int* features, const floating* values, Py_ssize_t n, floating* out
+cdef inline void multiply_strip(
+    const PanelProduct* product, const floating* sources, int n_sources, bint manhattan,
+    floating* out, Py_ssize_t out_stride,
 ) noexcept nogil:
-    cdef floating[LANES] sums
+    """Multiply a few sources by every panel, so that each load of a panel serves them all."""
+    cdef floating[MOST_SOURCES][PANEL_WIDTH] sums
+    cdef floating[MOST_SOURCES][PANEL_WIDTH] spill  # for a last panel that is partly empty
+    cdef floating* row
+    cdef bint is_whole
+    cdef const floating* lanes = <const floating*>product.panels
+    cdef Py_ssize_t feature, n_features = product.n_features, first = 0
+    cdef int source, lane
+    while first < product.n_targets:
+        for source in range(n_sources):
+            for lane in range(PANEL_WIDTH):
+                sums[source][lane] = 0
+        for feature in range(n_features):
+            for source in range(n_sources):
+                add_products(sources[source * n_features + feature], lanes, &sums[source][0],
+                             PANEL_WIDTH, manhattan)
+            lanes += PANEL_WIDTH
+        is_whole = product.n_targets - first >= PANEL_WIDTH
+        for source in range(n_sources):
+            row = out + source * out_stride + first if is_whole else &spill[source][0]
+            for lane in range(PANEL_WIDTH):
+                row[lane] = sums[source][lane]
+        if not is_whole:
+            for source in range(n_sources):
+                memcpy(out + source * out_stride + first, &spill[source][0],
+                       (product.n_targets - first) * sizeof(floating))
+        first += PANEL_WIDTH
+
+
+cdef inline void multiply_panels_typed(
+    const PanelProduct* product, floating* out, Py_ssize_t out_stride
+) noexcept nogil:
+    cdef const floating* sources = <const floating*>product.sources
+    cdef int at_once = max(1, <int>(REGISTER_BYTES // (PANEL_WIDTH * sizeof(floating))))
+    cdef int overlaps_at_once = max(1, at_once // 2)  # they need registers of their own
+    cdef Py_ssize_t n_left = product.n_sources, n_done
+    while n_left > 0:
+        if product.manhattan and n_left >= overlaps_at_once:
+            multiply_strip(product, sources, overlaps_at_once, True, out, out_stride)
+            n_done = overlaps_at_once
+        elif n_left >= at_once:
+            multiply_strip(product, sources, at_once, False, out, out_stride)
+            n_done = at_once
+        else:
+            multiply_strip(product, sources, 1, product.manhattan, out, out_stride)
+            n_done = 1
+        sources += n_done * product.n_features
+        out += n_done * out_stride
+        n_left -= n_done
+
+
+cdef Py_ssize_t register_bytes() noexcept nogil:
+    return REGISTER_BYTES
+
+
+cdef void multiply_panels(const PanelProduct* product, Strided out) noexcept nogil:
+    """Write all products."""
+    if product.single:
+        multiply_panels_typed(product, <float*>out.data, out.stride)
+    else:
+        multiply_panels_typed(product, <double*>out.data, out.stride)
+
+
+cdef inline void multiply_sparse_typed(
+    const SparsePanel* panel, const int* features, const floating* values, Py_ssize_t n,
+    floating* out,
+) noexcept nogil:
+    cdef floating[SPARSE_LANES] sums
     cdef const floating* lanes
     cdef Py_ssize_t entry, lane
-    for lane in range(LANES):
+    for lane in range(SPARSE_LANES):
         sums[lane] = 0
     for entry in range(n):
         lanes = <const floating*>panel.data
-        lanes += <Py_ssize_t>panel.slot_of_feature[features[entry]] * LANES
+        lanes += <Py_ssize_t>panel.slot_of_feature[features[entry]] * SPARSE_LANES
         if panel.manhattan:
-            add_overlaps(values[entry], lanes, &sums[0])
+            add_products(values[entry], lanes, &sums[0], SPARSE_LANES, True)
         else:
-            add_multiples(values[entry], lanes, &sums[0])
+            add_products(values[entry], lanes, &sums[0], SPARSE_LANES, False)
     for lane in range(panel.n_targets):
-        out[lane] += sums[lane]
+        out[lane] = sums[lane]
 
 
-cdef void add_panel_products(
-    const Panel* panel, const int* features, const char* values, Py_ssize_t n, char* out
+cdef void multiply_sparse(
+    const SparsePanel* panel, const int* features, const char* values, Py_ssize_t n, char* out
 ) noexcept nogil:
-    """Add to `out` the products of one source's `n` entries with each target of the panel."""
+    """Write the products of one source's `n` entries with each target of the panel."""
     if panel.single:
-        add_panel_products_typed(panel, features, <const float*>values, n, <float*>out)
+        multiply_sparse_typed(panel, features, <const float*>values, n, <float*>out)
     else:
-        add_panel_products_typed(panel, features, <const double*>values, n, <double*>out)
+        multiply_sparse_typed(panel, features, <const double*>values, n, <double*>out)

@@ -1,6 +1,6 @@
 from libcpp.vector cimport vector
 
-from mlsvm._kernels.block cimport Block, Workspace
+from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Workspace
 
 
 cdef class Rows:
@@ -8,9 +8,16 @@ cdef class Rows:
     cdef readonly Py_ssize_t n_features
     cdef readonly bint single
     cdef readonly bint manhattan
-    cdef readonly double product_cost
     cdef readonly double largest_norm
     cdef vector[double] norm_of_row
+    cdef double product_cost
+    cdef Py_ssize_t strip_height
+    cdef Py_ssize_t packed_bytes
+    cdef bint is_kept_as_targets
+    cdef Targets all_targets
+    cdef TargetMemory target_memory
 
     cdef void _find_largest_norm(self) noexcept
+    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil
+    cdef void pack(self, Selection rows, char* panels) noexcept nogil
     cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil

@@ -1,0 +1,157 @@
+"""Dense rows: ``(X[rows] - centre) * scale``.
+
+Wide rows are multiplied by BLAS. For narrow ones, BLAS spends as long repacking its operands as
+multiplying them, so the targets are packed once into panels and multiplied in place. Manhattan
+overlaps, which BLAS lacks, use the same panels at any width.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.string cimport memcpy
+
+from mlsvm._kernels.block cimport (
+    MAX_BLOCK, PANEL_WIDTH, Block, Selection, Workspace, is_consecutive, locate, value_size,
+)
+from mlsvm._kernels.row_loops cimport (
+    Conversion, PanelProduct, convert, convert_into_lane, multiply_panels, norm, register_bytes,
+)
+from mlsvm._kernels.rows cimport Rows
+from mlsvm._native.blas cimport Strided, multiply_by_transpose
+from mlsvm._native.buffers cimport address_of
+from mlsvm._native.memory cimport count_pieces, scratch
+from mlsvm._native.team cimport Team
+
+cdef enum:
+    SLAB = 1024  # features taken at once, so that scratch memory does not grow with the width
+    VALUES_PER_TASK = 65536
+
+
+def dense_rows(X, rows, centre, scale, Team team, *, single, manhattan, copy):
+    """Return the prepared rows. Without `copy`, wide ones are converted from X as needed."""
+    # With AVX-512 that is 256 features, whose panel just fits the first-level cache.
+    is_narrow = 4 * X.shape[1] <= register_bytes()
+    kind = PanelRows if manhattan or is_narrow else BlasRows
+    cdef DenseRows prepared = kind(X, rows, centre, scale, single, manhattan, copy)
+    cdef Py_ssize_t n_tasks = count_pieces(prepared.n_rows, prepared._rows_per_task())
+    cdef int thread = team.current_thread()
+    with nogil:
+        team.for_each(prepare_rows, <void*>prepared, n_tasks, thread)
+    prepared._find_largest_norm()
+    return prepared
+
+
+cdef int prepare_rows(void* rows, Py_ssize_t task, int _thread) except -1 nogil:
+    cdef Py_ssize_t row, size = (<DenseRows>rows)._rows_per_task()
+    for row in range(task * size, min((task + 1) * size, (<DenseRows>rows).n_rows)):
+        (<DenseRows>rows)._prepare(row)
+    return 0
+
+
+cdef class DenseRows(Rows):
+    cdef list owners
+    cdef Strided raw
+    cdef Strided copied  # NULL without a copy
+    cdef const Py_ssize_t* raw_row
+    cdef Conversion conversion
+
+    def __init__(self, X, rows, centre, scale, single, manhattan):
+        super().__init__(len(rows), X.shape[1], single, manhattan)
+        self.owners = [X, rows, centre]
+        self.raw = Strided(<char*>address_of(X), self.n_features)
+        self.raw_row = <const Py_ssize_t*>address_of(rows)
+        self.conversion = Conversion(
+            <const double*>address_of(centre), scale, X.dtype == np.float32, single
+        )
+
+    cdef Py_ssize_t _rows_per_task(self) noexcept nogil:
+        return count_pieces(VALUES_PER_TASK, self.n_features)
+
+    cdef const char* _raw(self, Py_ssize_t row) noexcept nogil:
+        return locate(self.raw, self.raw_row[row], 0, self.conversion.from_single)
+
+    cdef void _prepare(self, Py_ssize_t row) noexcept nogil:
+        """Find a row's norm, and fill in its copy."""
+        cdef double[SLAB] discarded
+        cdef char* out = <char*>discarded
+        cdef Py_ssize_t piece, width
+        for piece in range(count_pieces(self.n_features, SLAB)):
+            width = min(self.n_features - piece * SLAB, <Py_ssize_t>SLAB)
+            if self.copied.data != NULL:
+                out = locate(self.copied, row, piece * SLAB, self.single)
+            convert(&self.conversion, self._raw(row), piece * SLAB, width, out)
+            self.norm_of_row[row] += norm(out, width, self.manhattan, self.single)
+
+
+@cython.final
+cdef class BlasRows(DenseRows):
+    def __init__(self, X, rows, centre, scale, single, manhattan, copy):
+        super().__init__(X, rows, centre, scale, single, manhattan)
+        self.strip_height = MAX_BLOCK
+        self.product_cost = self.n_features * 0.003 * value_size(self.single)
+        if copy:
+            self.owners.append(np.empty((self.n_rows, self.n_features), "f4" if single else "f8"))
+            self.copied = Strided(<char*>address_of(self.owners[3]), self.n_features)
+
+    cdef Strided _slab(
+        self, Selection rows, Py_ssize_t first, Py_ssize_t width, char* room
+    ) noexcept nogil:
+        """Return some features of some rows: in place if they are adjacent, else in `room`."""
+        cdef Strided out = Strided(room, width)
+        cdef Py_ssize_t i
+        if self.copied.data != NULL and is_consecutive(rows):
+            room = locate(self.copied, rows.indices[0], first, self.single)
+            return Strided(room, self.n_features)
+        for i in range(rows.count):
+            room = locate(out, i, 0, self.single)
+            if self.copied.data == NULL:
+                convert(&self.conversion, self._raw(rows.indices[i]), first, width, room)
+            else:
+                memcpy(room, locate(self.copied, rows.indices[i], first, self.single),
+                       width * value_size(self.single))
+        return out
+
+    cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
+        cdef Py_ssize_t row_bytes = min(self.n_features, <Py_ssize_t>SLAB) * value_size(self.single)
+        cdef char* source_room = scratch(space.sources, block.sources.count * row_bytes)
+        cdef char* target_room = scratch(space.targets, block.targets.rows.count * row_bytes)
+        cdef Py_ssize_t piece, width
+        for piece in range(count_pieces(self.n_features, SLAB)):
+            width = min(self.n_features - piece * SLAB, <Py_ssize_t>SLAB)
+            multiply_by_transpose(
+                self._slab(block.sources, piece * SLAB, width, source_room),
+                (<BlasRows>targets)._slab(block.targets.rows, piece * SLAB, width, target_room),
+                block.out, block.sources.count, block.targets.rows.count, width, piece > 0,
+                self.single,
+            )
+        return 0
+
+
+@cython.final
+cdef class PanelRows(DenseRows):
+    def __init__(self, X, rows, centre, scale, single, manhattan, copy):
+        super().__init__(X, rows, centre, scale, single, manhattan)
+        self.packed_bytes = self.n_features * value_size(self.single)
+        self.strip_height = 8 if register_bytes() >= 1024 else 6
+        self.product_cost = self.packed_bytes * (0.006 if manhattan else 0.002)
+
+    cdef void pack(self, Selection rows, char* panels) noexcept nogil:
+        cdef Py_ssize_t t, lane
+        cdef char* out
+        for t in range(rows.count):
+            lane = t % PANEL_WIDTH
+            out = panels + (t - lane) * self.packed_bytes + lane * value_size(self.single)
+            convert_into_lane(&self.conversion, self._raw(rows.indices[t]), self.n_features, out)
+
+    cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
+        cdef char* sources = scratch(space.sources, block.sources.count * self.packed_bytes)
+        cdef Py_ssize_t s
+        for s in range(block.sources.count):
+            convert(&self.conversion, self._raw(block.sources.indices[s]), 0, self.n_features,
+                    sources + s * self.packed_bytes)
+        cdef PanelProduct product = PanelProduct(
+            sources, block.sources.count, block.targets.panels, block.targets.rows.count,
+            self.n_features, self.manhattan, self.single,
+        )
+        multiply_panels(&product, block.out)
+        return 0

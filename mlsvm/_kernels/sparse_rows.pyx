@@ -1,0 +1,92 @@
+"""Sparse rows. Targets are scattered into dense panels, against which the sources stream."""
+
+import numpy as np
+
+cimport cython
+from libc.string cimport memset
+
+from mlsvm._kernels.block cimport (
+    MAX_BLOCK, Block, Selection, Workspace, load, locate, part, store, value_size,
+)
+from mlsvm._kernels.row_loops cimport SPARSE_LANES, SparsePanel, multiply_sparse, norm
+from mlsvm._kernels.rows cimport Rows
+from mlsvm._native.buffers cimport address_of
+from mlsvm._native.memory cimport count_pieces, scratch
+
+
+@cython.final
+cdef class SparseRows(Rows):
+    """The rows of a CSR structure whose `values` are already centred, scaled and rounded."""
+
+    cdef object owners
+    cdef const char* values
+    cdef const int* features
+    cdef const Py_ssize_t* row_start
+
+    def __init__(self, values, features, row_start, n_features, *, manhattan):
+        super().__init__(len(row_start) - 1, n_features, values.dtype == np.float32, manhattan)
+        features = features.astype(np.intc, copy=False)
+        row_start = row_start.astype(np.intp, copy=False)
+        self.owners = values, features, row_start
+        self.values = <char*>address_of(values)
+        self.features = <const int*>address_of(features)
+        self.row_start = <const Py_ssize_t*>address_of(row_start)
+        self.strip_height = MAX_BLOCK
+        self.product_cost = 0.5 + 0.06 * (2 - self.single) * len(values) / max(1, self.n_rows)
+        cdef Py_ssize_t row
+        for row in range(self.n_rows):
+            self.norm_of_row[row] = norm(
+                self._values_of(row), self._length_of(row), self.manhattan, self.single
+            )
+        self._find_largest_norm()
+
+    cdef const char* _values_of(self, Py_ssize_t row) noexcept nogil:
+        return self.values + self.row_start[row] * value_size(self.single)
+
+    cdef Py_ssize_t _length_of(self, Py_ssize_t row) noexcept nogil:
+        return self.row_start[row + 1] - self.row_start[row]
+
+    cdef int _scatter(self, Selection rows, Workspace* space, SparsePanel* panel) except -1 nogil:
+        """Give each feature of `rows` a slot in a panel. All others share slot 0, of zeros."""
+        cdef int* slots = space.slot_of_feature.data()
+        cdef Py_ssize_t lane, row, entry, n_slots = 1
+        for lane in range(rows.count):
+            row = rows.indices[lane]
+            for entry in range(self.row_start[row], self.row_start[row + 1]):
+                if slots[self.features[entry]] == 0:
+                    slots[self.features[entry]] = n_slots
+                    n_slots += 1
+        cdef Py_ssize_t n_bytes = n_slots * SPARSE_LANES * value_size(self.single)
+        cdef char* lanes = scratch(space.panel, n_bytes)
+        memset(lanes, 0, n_bytes)
+        for lane in range(rows.count):
+            row = rows.indices[lane]
+            for entry in range(self.row_start[row], self.row_start[row + 1]):
+                store(lanes, <Py_ssize_t>slots[self.features[entry]] * SPARSE_LANES + lane,
+                      load(self.values, entry, self.single), self.single)
+        panel[0] = SparsePanel(lanes, slots, rows.count, self.manhattan, self.single)
+        return 0
+
+    cdef void _release_slots(self, Selection rows, Workspace* space) noexcept nogil:
+        cdef Py_ssize_t lane, row, entry
+        for lane in range(rows.count):
+            row = rows.indices[lane]
+            for entry in range(self.row_start[row], self.row_start[row + 1]):
+                space.slot_of_feature[self.features[entry]] = 0
+
+    cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
+        cdef Py_ssize_t piece, start, source, row
+        cdef Selection packed
+        cdef SparsePanel panel
+        space.slot_of_feature.resize(self.n_features)
+        for piece in range(count_pieces(block.targets.rows.count, SPARSE_LANES)):
+            start = piece * SPARSE_LANES
+            packed = part(block.targets.rows, start, SPARSE_LANES)
+            (<SparseRows>targets)._scatter(packed, space, &panel)
+            for source in range(block.sources.count):
+                row = block.sources.indices[source]
+                multiply_sparse(&panel, self.features + self.row_start[row],
+                                self._values_of(row), self._length_of(row),
+                                locate(block.out, source, start, self.single))
+            (<SparseRows>targets)._release_slots(packed, space)
+        return 0
