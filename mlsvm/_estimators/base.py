@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from mlsvm._estimators.fitted import previous_solution, store_solution
-from mlsvm._estimators.outcomes import check_status, showing_progress
+from mlsvm._estimators.fitted import previous_solution
+from mlsvm._estimators.outcomes import showing_progress
 from mlsvm._estimators.parameters import SHARED_RULES, Rule, check_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
 from mlsvm._estimators.predictor import Predictor
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import Targets, read_targets
+from mlsvm._estimators.training import Training
+from mlsvm._estimators.workers import thread_request
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel, resolve_gamma
 from mlsvm._multiclass.held_out import Folds, HeldOut
 from mlsvm._native.team import Team
@@ -94,32 +96,24 @@ class BaseSVC(Predictor):
         self: _Self, X: Any, y: Any, sample_weight: Any, Cs: Sequence[float]
     ) -> list[_Self]:
         """Return a fitted copy for each C. They share a cache, and each starts from the last."""
-        blank = self._copy(fitted=False)
-        check_parameters(blank, self._rules)
-        with working_team(self.n_jobs, self.max_time) as team:
-            X = read_samples(blank, X, self.kernel, reset=True)
-            targets = self._read_targets(y, sample_weight, X.shape[0])
-            blank._adopt_classes(targets)
-            kernel, limits = self._make_kernel(X, targets), self._limits()
-            folds = blank._deal_folds(targets, limits.seed)
-            problem = self._pose(X, targets, Cs, folds, blank._count_outputs())
-            n_problems = len(problem.costs) * blank._count_problems()
+        check_parameters(self, self._rules)
+        with working_team(thread_request(self.n_jobs), self.max_time) as team:
+            training = self._prepare(X, y, Cs, sample_weight)
+            n_problems = len(training.problem.costs) * training.model._count_problems()
             with showing_progress(team, self.verbose, n_problems, type(self).__name__):
-                solutions = blank._solve(kernel, X, problem, limits, team)
+                solutions = training.solve(team)
+            return list(training.models(solutions, team))
 
-            models, step = [], len(solutions) // len(Cs)
-            for i, C in enumerate(Cs):
-                solution, *fold_solutions = solutions[i * step : (i + 1) * step]
-                check_status(solution, fold_solutions)
-                model = blank._copy(fitted=True)
-                model.C = C
-                store_solution(model, solution, kernel, X, targets)
-                model._adopt_solution(solution)
-                if folds is not None:
-                    held_out = HeldOut(kernel, X, problem, folds, fold_solutions, team)
-                    model._calibrate(held_out, targets)
-                models.append(model)
-        return models
+    def _prepare(self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None) -> Training:
+        """Validate the data, and pose the problem. The parameters must have been checked."""
+        blank = self._copy(fitted=False)
+        X = read_samples(blank, X, self.kernel, reset=True)
+        targets = self._read_targets(y, sample_weight, X.shape[0])
+        blank._adopt_classes(targets)
+        kernel, limits = self._make_kernel(X, targets), self._limits()
+        folds = blank._deal_folds(targets, limits.seed)
+        problem = self._pose(X, targets, Cs, folds, blank._count_outputs())
+        return Training(blank, Cs, X, targets, kernel, limits, folds, problem)
 
     def _pose(
         self, X: Any, targets: Targets, Cs: Sequence[float], folds: Folds | None, n_outputs: int

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from mlsvm._estimators.progress import progress_bar
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Solution
 from mlsvm._solvers.status import Status
@@ -39,7 +40,7 @@ def check_status(solution: Solution, folds: Sequence[Solution] = ()) -> None:
             share = (
                 f" on {counts[status]} of {len(statuses)} {subject}" if len(statuses) > 1 else ""
             )
-            warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=4)
+            warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=5)
 
 
 @contextmanager
@@ -48,9 +49,7 @@ def showing_progress(team: Team, verbose: bool, n_problems: int, title: str) -> 
     if not verbose:
         yield
         return
-    from tqdm.auto import tqdm  # slow to import
-
-    with tqdm(total=n_problems, desc=title, unit="machine") as bar:
+    with progress_bar(n_problems, title, "machine") as bar:
         team.report = lambda n_done: bar.update(n_done - bar.n)
         try:
             yield
