@@ -8,8 +8,8 @@ import numpy as np
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.parameters import Rule, one_of
 from mlsvm._kernels.kernel import Kernel
+from mlsvm._multiclass.spreading import Assignment
 from mlsvm._native.team import Team
-from mlsvm._solvers.dispatch import solve
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
 from mlsvm._typing import Code, Floats
 
@@ -36,7 +36,8 @@ class Reduction(BaseSVC):
         self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
     ) -> list[Solution]:
         machines = self._machines()
-        return solve(kernel, X, problem, machines, limits, team, self.solver)
+        assignment = Assignment(kernel, X, problem, machines, limits, self.solver, self.n_jobs)
+        return assignment.solve(team, may_spread=self.max_time is None)  # a queue keeps no deadline
 
     def _adopt_solution(self, solution: Solution) -> None:
         with np.errstate(divide="ignore"):
