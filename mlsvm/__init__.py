@@ -2,6 +2,7 @@
 
 A map of the package, in which imports point only downwards::
 
+    _search/      PathSearchCV
     _estimators/  the scikit-learn face: parameters, validation, one flow to fit and predict
     _multiclass/  codes, decoders and calibration
     _solvers/     arrays in, a solution out: SMO, the joint and the linear solvers
@@ -9,10 +10,27 @@ A map of the package, in which imports point only downwards::
     _native/      the choice of instruction set, threads and BLAS
 """
 
+from typing import TYPE_CHECKING, Any
+
 import mlsvm._native  # noqa: F401  (first, to explain an unbuilt checkout before anything fails)
 from mlsvm._estimators.ecoc import ECOCSVC
 from mlsvm._estimators.one_vs_rest import OneVsRestSVC
 from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
 from mlsvm._version import __version__
 
-__all__ = ["DAGSVC", "ECOCSVC", "OneVsOneSVC", "OneVsRestSVC", "__version__"]
+if TYPE_CHECKING:
+    from mlsvm._search.search import PathSearchCV
+
+__all__ = ["DAGSVC", "ECOCSVC", "OneVsOneSVC", "OneVsRestSVC", "PathSearchCV", "__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "PathSearchCV":  # sklearn.model_selection is slow to import
+        from mlsvm._search.search import PathSearchCV
+
+        return PathSearchCV
+    raise AttributeError(f"module 'mlsvm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

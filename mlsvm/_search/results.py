@@ -1,0 +1,102 @@
+"""The outcomes of all fits, laid out as `GridSearchCV`'s ``cv_results_``."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import FitFailedWarning
+
+from mlsvm._search.scoring import Scores
+from mlsvm._typing import Floats
+
+
+@dataclass
+class Outcome:
+    """How one candidate did on one fold. After a failed fit, every score is `error_score`."""
+
+    candidate: int
+    fold: int
+    fit_time: float
+    score_time: float
+    scores: dict[str, Scores]  # for "test", and perhaps "train"
+    fit_error: str | None = None
+
+
+def report_failures(outcomes: Sequence[Outcome], error_score: float | str) -> None:
+    """Warn if some fits failed, and raise if all did."""
+    errors = Counter(outcome.fit_error for outcome in outcomes if outcome.fit_error)
+    if not errors:
+        return
+    advice = "To debug, set error_score='raise'." + "".join(
+        f"\n\n{count} of them raised:\n{error}" for error, count in errors.items()
+    )
+    if errors.total() == len(outcomes):
+        raise ValueError(f"All the {len(outcomes)} fits failed. {advice}")
+    warnings.warn(
+        f"{errors.total()} fits failed out of a total of {len(outcomes)}, so their scores are set "
+        f"to {error_score}. {advice}",
+        FitFailedWarning,
+        stacklevel=3,
+    )
+
+
+def metric_names(outcomes: Sequence[Outcome]) -> list[str] | None:
+    """Return the names of the metrics, or None if the scorer returns just a number."""
+    scores = (outcome.scores["test"] for outcome in outcomes)
+    return next((list(named) for named in scores if isinstance(named, dict)), None)
+
+
+def tabulate(candidates: list[dict[str, Any]], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """Return ``cv_results_``."""
+    outcomes = sorted(outcomes, key=lambda outcome: (outcome.candidate, outcome.fold))
+    results: dict[str, Any] = {}
+
+    def as_table(values: list[Any]) -> Floats:
+        return np.array(values, float).reshape(len(candidates), -1)
+
+    def summarise(key: str, table: Floats) -> None:
+        results[f"mean_{key}"], results[f"std_{key}"] = table.mean(axis=1), table.std(axis=1)
+
+    summarise("fit_time", as_table([outcome.fit_time for outcome in outcomes]))
+    summarise("score_time", as_table([outcome.score_time for outcome in outcomes]))
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+        results[f"param_{name}"] = _parameter_column(candidates, name)
+    results["params"] = candidates
+
+    for metric in metric_names(outcomes) or ["score"]:
+        for side in outcomes[0].scores:
+            key = f"{side}_{metric}"
+            scores = (outcome.scores[side] for outcome in outcomes)
+            table = as_table([s[metric] if isinstance(s, dict) else s for s in scores])
+            results |= {f"split{fold}_{key}": column for fold, column in enumerate(table.T)}
+            summarise(key, table)
+            means = results[f"mean_{key}"]
+            if not np.isfinite(means).all():
+                warnings.warn(
+                    f"One or more of the {side} scores are non-finite: {means}", stacklevel=3
+                )
+            if side == "test":
+                results[f"rank_{key}"] = _rank(means)
+    return results
+
+
+def _parameter_column(candidates: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
+    """Return each candidate's value, masked where it has none."""
+    values = {i: candidate[name] for i, candidate in enumerate(candidates) if name in candidate}
+    are_numbers = all(
+        isinstance(value, (int, float, np.number, np.bool_)) for value in values.values()
+    )
+    dtype = np.array(list(values.values())).dtype if are_numbers else object
+    column = np.ma.masked_all(len(candidates), dtype)
+    for i, value in values.items():
+        column[i] = value
+    return column
+
+
+def _rank(means: Floats) -> NDArray[np.int32]:
+    """Count from 1 for the highest. Ties share the better rank, and NaN comes last."""
+    return (1 + np.sort(-means).searchsorted(-means)).astype(np.int32)

@@ -1,0 +1,215 @@
+"""The search estimator."""
+
+from contextlib import nullcontext
+from numbers import Integral
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import process_routing
+
+from mlsvm._estimators.parameters import (
+    BOOLEAN,
+    SHARED_RULES,
+    Rule,
+    check_parameter,
+    is_among,
+    is_number,
+)
+from mlsvm._estimators.progress import progress_bar
+from mlsvm._search.data import Data, Fold, count_rows
+from mlsvm._search.jobs import Search
+from mlsvm._search.plan import configure, find_paths
+from mlsvm._search.results import Outcome, metric_names, report_failures, tabulate
+from mlsvm._search.scoring import Scoring
+from mlsvm._search.workers import Workers
+
+_RULES = {
+    "estimator": Rule("an estimator", lambda value: hasattr(value, "fit")),
+    "n_jobs": SHARED_RULES["n_jobs"],
+    "refit": Rule(
+        "True, False, a metric's name or a callable",
+        lambda value: isinstance(value, (bool, np.bool_, str)) or callable(value),
+    ),
+    "verbose": SHARED_RULES["verbose"],
+    "error_score": Rule("'raise' or a number", lambda v: is_among(v, ("raise",)) or is_number(v)),
+    "return_train_score": BOOLEAN,
+}
+
+
+class PathSearchCV(GridSearchCV):
+    """:class:`~sklearn.model_selection.GridSearchCV`, made fast for mlsvm's estimators.
+
+    It takes the same arguments, tries the same candidates, and gives the same scores to within
+    the estimator's `tol`. But it fits a `Pipeline`'s preprocessing once for each fold and setting,
+    walks C upwards from warm starts, and shares kernel values among all values of C. Without
+    preprocessing, and unless gamma is ``"scale"``, the folds share them too.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of mlsvm's, or a `Pipeline` that ends in one. Any other is searched plainly.
+    param_grid : dict or list of dicts
+        The values to try for each parameter.
+    scoring : str, callable, list, tuple or dict, default=None
+        One scorer or several. None is the estimator's `score`.
+    n_jobs : int, default=None
+        How many parts of the search run at once, each within the estimator's `cache_size`. With
+        None it is one, on as many threads as the estimator's own `n_jobs` allows. Under
+        ``joblib.parallel_config(backend="dask")``, the search uses the whole cluster.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate to all the data. With several scorers, the name of the
+        one that decides. A callable is given `cv_results_`, and returns `best_index_`.
+    cv : int, splitter or iterable of splits, default=None
+        None is five stratified folds.
+    verbose : bool or int, default=0
+        Whether to show a progress bar.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many parts joblib may queue.
+    error_score : "raise" or float, default=np.nan
+        The score of a candidate that fails.
+    return_train_score : bool, default=False
+        Whether `cv_results_` has scores on the training rows too.
+
+    Attributes
+    ----------
+    cv_results_ : dict of ndarrays
+        A column for each parameter, score and time, as in ``GridSearchCV``. Time spent for
+        several fits at once is split evenly among them.
+    best_estimator_ : estimator
+        The best candidate, fitted to all the data, if `refit` is set.
+    best_index_, best_params_, best_score_
+        Its row in `cv_results_`, its parameters and its mean score.
+    scorer_, multimetric_, n_splits_, refit_time_, classes_, n_features_in_, feature_names_in_
+        As in ``GridSearchCV``.
+
+    Notes
+    -----
+    Where a fit's result depends on its start, it starts cold: with `max_iter` or `max_time`, and
+    with the sigmoid kernel or a polynomial one of negative `coef0`. A precomputed or callable
+    kernel is taken to be positive semi-definite. scikit-learn's callbacks are not supported.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from mlsvm import OneVsOneSVC, PathSearchCV
+    >>> grid = {"C": [0.01, 1, 100], "gamma": [0.1, 10]}
+    >>> PathSearchCV(OneVsOneSVC(), grid).fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 1, 'gamma': 0.1}
+    """
+
+    @property
+    def set_callbacks(self) -> Any:
+        """Absent, so that scikit-learn knows that callbacks would not be called."""
+        raise AttributeError(
+            "PathSearchCV does not support callbacks. For a bar, set verbose=True."
+        )
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> "PathSearchCV":
+        """Score every candidate on every fold, and refit the best.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Whatever the estimator takes. For a precomputed kernel, the square Gram matrix.
+        y : array-like of shape (n_samples,), default=None
+            The labels.
+        **params : dict
+            For the estimator's `fit`, the scorers and the splitter, as in ``GridSearchCV``: for
+            example `sample_weight` and `groups`.
+
+        Returns
+        -------
+        self : object
+            The fitted search.
+        """
+        for name, rule in _RULES.items():
+            check_parameter(self, name, rule)
+        scoring = Scoring(self.estimator, self.scoring, self.error_score)
+        if isinstance(scoring.scorer, dict):
+            self._deciding_metric(list(scoring.scorer))  # refuses a bad `refit` before any work
+        X, y = indexable(X, y)
+        data, split_params = self._route(X, y, params, scoring)
+        folds = self._deal_folds(data, split_params)
+        candidates = list(ParameterGrid(self.param_grid))
+        if not candidates or not folds:
+            raise ValueError("No fits were performed, since param_grid or cv is empty.")
+
+        sides = ("test", "train") if self.return_train_score else ("test",)
+        outcomes = self._evaluate(Search(data, scoring, sides, get_config()), candidates, folds)
+        report_failures(outcomes, self.error_score)
+        results, metrics = tabulate(candidates, outcomes), metric_names(outcomes)
+        if self.refit or metrics is None:
+            self._choose(results, self._deciding_metric(metrics))
+        if self.refit:
+            self._refit(data)
+        self.cv_results_, self.scorer_ = results, scoring.scorer
+        self.multimetric_, self.n_splits_ = metrics is not None, len(folds)
+        return self
+
+    def _route(
+        self, X: Any, y: Any, params: dict[str, Any], scoring: Scoring
+    ) -> tuple[Data, dict[str, Any]]:
+        """Return the data with the keywords to fit and score, and the keywords to split."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            data = Data(X, y, dict(routed.estimator.fit), dict(routed.scorer.score))
+            return data, routed.splitter.split
+        groups = params.pop("groups", None)
+        score_params = scoring.forward_weights(params.get("sample_weight"))
+        return Data(X, y, params, score_params), {"groups": groups}
+
+    def _deal_folds(self, data: Data, params: dict[str, Any]) -> list[Fold]:
+        splitter = check_cv(self.cv, data.y, classifier=is_classifier(self.estimator))
+        rows = np.arange(count_rows(data.X))  # a split may also be masks, or lists
+        splits = enumerate(splitter.split(data.X, data.y, **params))
+        return [Fold(number, rows[train], rows[test]) for number, (train, test) in splits]
+
+    def _evaluate(
+        self, search: Search, candidates: list[dict[str, Any]], folds: list[Fold]
+    ) -> list[Outcome]:
+        paths = find_paths(self.estimator, candidates)
+        outcomes: list[Outcome] = []
+        n_fits, title = len(candidates) * len(folds), type(self).__name__
+        with progress_bar(n_fits, title, "fit") if self.verbose else nullcontext() as bar:
+
+            def collect(finished: list[Outcome]) -> None:
+                outcomes.extend(finished)
+                if bar is not None:
+                    bar.update(len(finished))
+
+            Workers(self.n_jobs, self.pre_dispatch, collect).run(search, paths, folds)
+        return outcomes
+
+    def _deciding_metric(self, metrics: list[str] | None) -> Any:
+        if metrics is None:
+            return "score"
+        if self.refit and not callable(self.refit) and self.refit not in metrics:
+            raise ValueError(
+                f"With several metrics, refit must be one of {metrics}, a callable or False. "
+                f"Got {self.refit!r}."
+            )
+        return self.refit
+
+    def _choose(self, results: dict[str, Any], metric: str) -> None:
+        if callable(self.refit):
+            best = self.refit(results)
+            if not isinstance(best, Integral):
+                raise TypeError(f"refit must return an integer. Got {best!r}.")
+            if not 0 <= int(best) < len(results["params"]):
+                raise IndexError(f"refit returned {best}, which is not the index of a candidate.")
+        else:
+            best = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = results[f"mean_test_{metric}"][best]
+        self.best_index_, self.best_params_ = best, results["params"][best]
+
+    def _refit(self, data: Data) -> None:
+        best, started = configure(self.estimator, self.best_params_), perf_counter()
+        best.fit(*data.arguments, **data.fit_params)
+        self.best_estimator_, self.refit_time_ = best, perf_counter() - started
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
