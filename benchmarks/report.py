@@ -82,15 +82,16 @@ def draw_chart(tables: list[Path], path: Path) -> None:
     races = {}
     for table in tables:
         with table.open(newline="") as file:
-            if rows := [row for row in csv.DictReader(file) if row.get("Speed-up")]:
+            if rows := [row for row in csv.DictReader(file) if row.get("Fastest peer")]:
                 races[table.stem] = rows
     if not races:
         return
     heights = [len(rows) + 1 for rows in races.values()]
-    figure = Figure(figsize=(11, 1 + 0.17 * sum(heights) + 0.3 * len(races)), layout="constrained")
+    figure = Figure(figsize=(12, 1 + 0.17 * sum(heights) + 0.3 * len(races)), layout="constrained")
     panels = figure.subplots(len(races), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for panel, (name, rows) in zip(panels, races.items(), strict=True):
-        speed_ups = [float(row["Speed-up"].rstrip("x").replace(",", "")) for row in rows]
+        labels = [row.get("Speed-up") for row in rows]
+        speed_ups = [float(label[:-1].replace(",", "")) if label else 1 for label in labels]
         bars = panel.barh(
             range(len(rows)),
             [speed_up - 1 for speed_up in speed_ups],
@@ -98,7 +99,7 @@ def draw_chart(tables: list[Path], path: Path) -> None:
             color=["tab:blue" if speed_up >= 1 else "tab:red" for speed_up in speed_ups],
             tick_label=[f"{row['Problem']}: {row['Call']}" for row in rows],
         )
-        panel.bar_label(bars, [row["Speed-up"] for row in rows], padding=3, fontsize=8)
+        panel.bar_label(bars, [label or "mlsvm failed" for label in labels], padding=3, fontsize=8)
         panel.axvline(1, color="black", linewidth=0.8)
         panel.set(xscale="log", ylim=(len(rows) - 0.3, -0.7))
         panel.set_title(name, loc="left", fontsize=10, fontweight="bold")
