@@ -40,7 +40,9 @@ cdef inline void fill_errors(
 ) noexcept nogil:
     """Turn a row's scores for all classes into margin errors. This may be done in place."""
     cdef Py_ssize_t c
-    cdef double offset = rule.margin - (0 if rule.kind == LEE_LIN_WAHBA else scores[label])
+    cdef double offset = rule.margin - scores[label]
+    if rule.kind == LEE_LIN_WAHBA:  # the mean is zero but for rounding, which must not build up
+        offset = rule.margin - _sum(scores, rule.n_classes) / rule.n_classes
     for c in range(rule.n_classes):
         errors[c] = scores[c] + offset
     errors[label] = -INFINITY
@@ -78,13 +80,34 @@ cdef inline double row_violation(const Rule* rule, const Row* row) noexcept nogi
         return 0
     if rule.kind == CRAMMER_SINGER:
         return _violation_in_simplex(row)
-    if _has_curved_bound(rule, row):
+    if _has_curved_bound(rule, row) and _count_classes_in_play(row) > 1:
         return _violation_in_ball(rule, row)
     return _violation_in_box(rule, row)
 
 
+cdef inline double row_slack(const Rule* rule, const Row* row) noexcept nogil:
+    """Return roughly how far the errors of a row without violation may move before it has one."""
+    cdef Py_ssize_t c
+    cdef double highest = 0, second = -INFINITY, slack = INFINITY
+    if rule.kind == CRAMMER_SINGER:
+        for c in range(row.count):
+            second = max(second, min(highest, row.errors[c]))
+            highest = max(highest, row.errors[c])
+        return highest - second
+    for c in range(row.count):
+        slack = min(slack, max(-row.errors[c], row.errors[c] - rule.huber_width))
+    return max(slack, 0)
+
+
 cdef inline bint _has_curved_bound(const Rule* rule, const Row* row) noexcept nogil:
     return rule.p > 1 and 0 < row.cost < INFINITY
+
+
+cdef inline Py_ssize_t _count_classes_in_play(const Row* row) noexcept nogil:
+    cdef Py_ssize_t c, count = 0
+    for c in range(row.count):
+        count += (row.errors[c] > 0) | (row.multipliers[c] > 0)
+    return count
 
 
 cdef inline double _sum(const double* values, Py_ssize_t count) noexcept nogil:

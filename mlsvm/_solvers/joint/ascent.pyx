@@ -1,0 +1,239 @@
+"""Coordinate ascent on a joint machine's dual, a row at a time, over the rows it is given.
+
+Sweeps take the rows in random order, and momentum carries one sweep into the next, which cuts
+their number to about its square root on an ill-conditioned problem.
+
+An intercept asks that the imbalance, the sums of T's columns, be zero. No row can move alone under
+that constraint, so it is met by the method of multipliers: the dual loses
+``penalty * |imbalance|^2 / 2``, and after each sweep the intercept gains ``penalty * imbalance``.
+The constraint also makes the origin of the kernel's space irrelevant, so the steps measure rows
+from a mean row. Otherwise they would crawl wherever the kernel is nearly constant.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, fabs, sqrt
+from libcpp.vector cimport vector
+
+from mlsvm._kernels.block cimport Selection, everything, part
+from mlsvm._kernels.gram cimport Gram
+from mlsvm._kernels.matrix cimport KernelMatrix
+from mlsvm._kernels.sum_loops cimport Outputs
+from mlsvm._native.blas cimport Strided
+from mlsvm._native.buffers cimport address_of
+from mlsvm._native.memory cimport count_pieces
+from mlsvm._native.team cimport Team
+from mlsvm._solvers.joint.iterate cimport Iterate
+from mlsvm._solvers.joint.row cimport Row
+from mlsvm._solvers.joint.row_steps cimport make_rule, row_slack, row_violation
+from mlsvm._solvers.joint.working_set cimport Course, WorkingSet, add_changes, shuffle
+
+cdef enum:
+    N_SAMPLED = 16  # rows that make the mean row
+    SMALL_SET = 256
+
+# The least penalty, as a share of a typical row's curvature.
+cdef double PENALTY_SHARE = 0.1
+
+
+@cython.final
+cdef class Ascent:
+    """The dual for one `Gram`. `start` begins each problem; the cache serves them all.
+
+    Attributes
+    ----------
+    multipliers, scores : ndarray of shape (n_rows, n_classes)
+    intercept, imbalance : ndarray of shape (n_classes,)
+        Views of the `Iterate`, valid until the next `start`.
+    rounding_errors : ndarray of shape (n_rows,)
+        The typical error of each row's kernel values.
+    kernel_scale : float
+        The typical size of those values.
+    """
+
+    cdef readonly object multipliers, scores, intercept, imbalance, rounding_errors
+    cdef readonly double kernel_scale
+    cdef readonly bint single, fit_intercept
+
+    cdef readonly Team team
+    cdef KernelMatrix matrix
+    cdef Iterate whole
+    cdef WorkingSet working_set
+    cdef vector[Py_ssize_t] rows
+    cdef Py_ssize_t largest_set
+    cdef Py_ssize_t block_size
+    cdef Course course
+    cdef double spread
+    cdef double least_penalty
+    cdef double largest_leaning
+
+    def __init__(self, Gram gram, bint fit_intercept, Py_ssize_t cache_bytes):
+        cdef Py_ssize_t i, n = gram.n_sources, value_bytes = 4 if gram.single else 8
+        self.team, self.single, self.fit_intercept = gram.team, gram.single, fit_intercept
+        self.largest_set = max(SMALL_SET, min(n // 2, int(sqrt(cache_bytes / 8 / value_bytes))))
+        set_bytes = min(self.largest_set**2 * value_bytes, cache_bytes)
+        self.matrix = KernelMatrix(gram, cache_bytes - set_bytes)
+        for i in range(n):
+            self.rows.push_back(i)
+        self.matrix.select(everything(self.rows), everything(self.rows))
+        self.whole = Iterate()
+        self.whole.leanings.resize(n)
+        self.working_set = WorkingSet(self.whole, self.matrix)
+        self.rounding_errors = np.array([gram.rounding_error(i) for i in range(n)])
+        self._sample_kernel()
+
+    cdef int _sample_kernel(self) except -1:
+        """Find the kernel's scale, and for an intercept the mean row and the least penalty."""
+        cdef Py_ssize_t n = self.rows.size(), size = min(n, N_SAMPLED)
+        cdef Py_ssize_t[::1] sample = np.arange(size) * n // size
+        cdef int thread = self.team.current_thread()
+        square = np.empty((size, size), np.float32 if self.single else np.float64)
+        self.matrix.submatrix(&sample[0], size, Strided(<char*>address_of(square), size), thread)
+        self.kernel_scale = np.abs(square).max() or 1
+        self.course.ceiling = 1e30 / self.kernel_scale
+        if not self.fit_intercept:
+            return 0
+
+        cdef double[::1] shares = np.full(size, 1.0 / size)
+        cdef double[::1] leanings = <double[:n]>self.whole.leanings.data()
+        add_changes(self.matrix, Selection(&sample[0], size), &shares[0], 1,
+                    Outputs(&leanings[0], n), thread)
+        self.course.mean_norm = square.mean(dtype=float)
+        np.subtract(leanings, self.course.mean_norm, out=np.asarray(leanings))
+        self.largest_leaning = np.abs(leanings).max()
+        self.spread = abs(square.diagonal().mean(dtype=float) - self.course.mean_norm)
+        self.spread = self.spread or self.kernel_scale
+        return 0
+
+    def start(self, formulation, const Py_ssize_t[::1] labels, const double[::1] costs, seed):
+        """Begin a problem, from zero."""
+        cdef Py_ssize_t n = len(labels), k = np.max(labels) + 1
+        self.whole.allocate(make_rule(formulation, k), n)
+        self.whole.labels.assign(&labels[0], &labels[0] + n)
+        self.whole.costs.assign(&costs[0], &costs[0] + n)
+        self.scores = np.asarray(<double[:k, :self.whole.stride]>self.whole.scores)[:, :n].T
+        self.multipliers = np.asarray(<double[:n, :k]>self.whole.multipliers)
+        self.imbalance = np.asarray(<double[:k]>self.whole.imbalance)
+        self.intercept = np.asarray(<double[:k]>self.whole.intercept)
+        curvature = self.spread + self.whole.rule.huber_width / np.max(costs)
+        self.least_penalty = PENALTY_SHARE * curvature if self.fit_intercept else 0
+        self.course.penalty, self.course.seed = self.least_penalty, seed
+        self.block_size = SMALL_SET // 2
+
+    def add_coefficients(self, const Py_ssize_t[::1] rows, const double[:, ::1] changes):
+        """Update the scores, and the intercept that centres them, for changes to rows of T."""
+        if len(rows) == 0:
+            return
+        cdef int thread = self.team.current_thread()
+        cdef Selection selection = Selection(&rows[0], len(rows))
+        with nogil:
+            add_changes(self.matrix, selection, &changes[0, 0], changes.shape[1],
+                        Outputs(self.whole.scores, self.whole.stride), thread)
+        leanings = np.asarray(<double[:self.whole.n_rows]>self.whole.leanings.data())
+        self.intercept -= (leanings[rows] + self.course.mean_norm) @ changes
+
+    def survey(self):
+        """Return each row's KKT violation or else minus its slack, and its multipliers' sum."""
+        cdef Py_ssize_t i, c
+        cdef double[::1] urgencies = np.full(self.whole.n_rows, -INFINITY)
+        cdef double[::1] totals = np.zeros(self.whole.n_rows)
+        cdef Row row
+        cdef double peak = 0
+        with nogil:
+            for i in range(self.whole.n_rows):
+                if self.whole.costs[i] > 0:
+                    row = self.whole.view_row(i, 0)
+                    urgencies[i] = row_violation(&self.whole.rule, &row)
+                    if urgencies[i] == 0:
+                        urgencies[i] = -row_slack(&self.whole.rule, &row)
+                    for c in range(row.count):
+                        totals[i] += row.multipliers[c]
+                        peak = max(peak, row.multipliers[c])
+        self.course.largest_multiplier = peak
+        return urgencies.base, totals.base
+
+    @property
+    def imbalance_violation(self):
+        """The imbalance, in the units of a KKT violation."""
+        return self._weigh_imbalance(self.whole)
+
+    def improve(self, const Py_ssize_t[::1] rows, double worst, double target, max_steps):
+        """Sweep some rows until their violation falls from `worst` to `target`.
+
+        Returns the number of row steps taken.
+        """
+        cdef int thread = self.team.current_thread()
+        self.rows.assign(&rows[0], &rows[0] + len(rows))
+        self.course.target, self.course.steps_left = target, max_steps
+        with nogil:
+            if <Py_ssize_t>self.rows.size() <= self.largest_set:
+                self.working_set.gather(everything(self.rows), thread)
+                self._ascend(self.working_set, worst, thread)
+                self.working_set.commit(thread)
+            else:
+                self._ascend(self.whole, worst, thread)
+        return max_steps - self.course.steps_left
+
+    cdef int _ascend(self, Iterate point, double reach, int thread) except -1 nogil:
+        cdef Py_ssize_t n_sweeps = 0
+        cdef double worst, imbalance, move, drift = 0
+        point.start_momentum()
+        while True:
+            if point is self.whole:
+                worst = self._sweep_in_blocks(thread)
+            else:
+                worst = self.working_set.sweep(&self.course)
+            self.team.check(thread)
+            n_sweeps += 1
+
+            imbalance = self._weigh_imbalance(point)
+            move = self.course.penalty * largest(point.imbalance, point.rule.n_classes)
+            point.move_intercept(self.course.penalty)
+            drift = drift + move if imbalance > 5 * worst else 0
+            if n_sweeps % 2 == 0:
+                if imbalance > 5 * worst:
+                    if move < reach / 4:
+                        self.course.penalty *= 2
+                elif imbalance < worst:
+                    self.course.penalty = max(self.course.penalty / 2, self.least_penalty)
+            if (
+                max(worst, imbalance) <= self.course.target
+                or drift > reach  # only other rows can restore the balance
+                or self.course.steps_left == 0
+                or self.team.out_of_time()
+            ):
+                return 0
+            if self.course.steps_left >= <Py_ssize_t>self.rows.size():
+                point.push()
+
+    cdef double _sweep_in_blocks(self, int thread) except -1 nogil:
+        """Sweep more rows than one working set holds, by a product with the kernel per block."""
+        cdef Py_ssize_t block, n_rows = self.rows.size()
+        cdef Py_ssize_t size = count_pieces(n_rows, count_pieces(n_rows, self.block_size))
+        cdef double worst = 0
+        shuffle(self.rows, &self.course.seed)
+        for block in range(count_pieces(n_rows, size)):
+            if self.team.out_of_time():
+                self.whole.go_back()
+                break
+            self.working_set.gather(part(everything(self.rows), block * size, size), thread)
+            worst = max(worst, self.working_set.sweep(&self.course))
+            self.working_set.commit(thread)
+        return worst
+
+    cdef double _weigh_imbalance(self, Iterate point) noexcept nogil:
+        """Return its effect on the scores, or its share of a multiplier if that is more."""
+        if self.least_penalty == 0 or self.course.largest_multiplier == 0:
+            return 0
+        cdef double weight = self.least_penalty + self.largest_leaning
+        weight = max(weight, 0.2 * point.rule.margin / self.course.largest_multiplier)
+        return weight * largest(point.imbalance, point.rule.n_classes)
+
+
+cdef double largest(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t c
+    cdef double peak = 0
+    for c in range(count):
+        peak = max(peak, fabs(values[c]))
+    return peak

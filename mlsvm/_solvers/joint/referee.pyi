@@ -1,0 +1,9 @@
+from mlsvm._solvers.status import Status
+
+class Referee:
+    def __init__(self, tol: float, max_iter: int, single: bool, n_rows: int) -> None: ...
+    def review(
+        self, n_iter: int, violation: float, rounding: float, objective: float, out_of_time: bool
+    ) -> Status: ...
+    @property
+    def target(self) -> float: ...

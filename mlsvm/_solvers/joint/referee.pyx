@@ -1,0 +1,31 @@
+"""The kernel solvers' rules for stopping, for a solver that Python steers."""
+
+from mlsvm._solvers.stopping cimport Progress, Rules, no_progress, review, target_violation
+
+# What a round costs beside its steps, in steps.
+cdef double ROUND_EFFORT = 2000
+
+
+cdef class Referee:
+    """Follows one problem at one precision."""
+
+    cdef Rules rules
+    cdef Progress progress
+    cdef Py_ssize_t n_rows
+
+    def __init__(self, tol, max_iter, single, n_rows):
+        self.rules = Rules(tol, max_iter, single)
+        self.progress = no_progress()
+        self.n_rows = n_rows
+
+    def review(self, n_iter, violation, rounding, objective, out_of_time):
+        """Return why to stop, or RUNNING."""
+        self.progress.effort += n_iter - self.progress.n_iter + ROUND_EFFORT
+        self.progress.n_iter, self.progress.objective = n_iter, objective
+        self.progress.violation, self.progress.rounding = violation, rounding
+        return review(&self.rules, &self.progress, self.n_rows, out_of_time)
+
+    @property
+    def target(self):
+        """The violation at which the last review would have stopped."""
+        return target_violation(&self.rules, &self.progress)

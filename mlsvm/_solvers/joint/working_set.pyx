@@ -1,0 +1,124 @@
+"""Some rows with their Gram matrix, on which row steps cost nothing outside the set."""
+
+import numpy as np
+
+cimport cython
+from libc.string cimport memcpy
+
+from mlsvm._kernels.block cimport load, locate, value_size
+from mlsvm._kernels.sum_loops cimport add_terms
+from mlsvm._native.buffers cimport address_of
+from mlsvm._native.memory cimport CACHE_LINE, aligned, padded
+from mlsvm._solvers.joint.row cimport Row
+from mlsvm._solvers.joint.row_steps cimport fill_coefficients, row_violation, step_row
+
+
+@cython.final
+cdef class WorkingSet(Iterate):
+    """A copy of some of the rows of `whole`, from `gather` until `commit`."""
+
+    def __init__(self, Iterate whole, KernelMatrix matrix):
+        self.whole = whole
+        self.matrix = matrix
+
+    cdef int gather(self, Selection members, int thread) except -1 nogil:
+        cdef Py_ssize_t i, c, source, m = members.count, k = self.whole.rule.n_classes
+        self.allocate(self.whole.rule, m)
+        self.members.assign(members.indices, members.indices + m)
+        self.order.resize(m)
+        self.changes.resize(k)
+        self.terms.resize(k)
+
+        self.gram.stride = padded(m)
+        cdef Py_ssize_t n_bytes = m * self.gram.stride * value_size(self.matrix.gram.single)
+        if n_bytes > self.gram_bytes:
+            with gil:  # NumPy asks for huge pages, and touches none
+                self.gram_owner, self.gram_bytes = None, 2 * n_bytes
+                self.gram_owner = np.empty(self.gram_bytes + CACHE_LINE, np.uint8)
+                self.gram.data = aligned(<char*>address_of(self.gram_owner))
+        self.matrix.submatrix(self.members.data(), m, self.gram, thread)
+
+        for i in range(m):
+            source = self.members[i]
+            self.order[i] = i
+            self.labels[i] = self.whole.labels[source]
+            self.costs[i] = self.whole.costs[source]
+            self.leanings[i] = self.whole.leanings[source]
+            for c in range(k):
+                self.multipliers[i * k + c] = self.whole.multipliers[source * k + c]
+                self.scores[c * self.stride + i] = self.whole.scores[c * self.whole.stride + source]
+        memcpy(self.imbalance, self.whole.imbalance, k * sizeof(double))
+        memcpy(self.intercept, self.whole.intercept, k * sizeof(double))
+        return 0
+
+    cdef double sweep(self, Course* course) noexcept nogil:
+        """Step each row once. Return the worst violation met, roughly if above the target."""
+        cdef Py_ssize_t position, i
+        cdef double curvature, worst = 0
+        cdef Row row
+        shuffle(self.order, &course.seed)  # any fixed order is many times slower
+        for position in range(min(self.n_rows, course.steps_left)):
+            i = self.order[position]
+            row = self.view_row(i, course.penalty - self.leanings[i])
+            if worst <= course.target or position % 8 == 0:
+                worst = max(worst, row_violation(&self.rule, &row))
+            curvature = load(self.gram.data, i * self.gram.stride + i, self.matrix.gram.single)
+            curvature = max(curvature - 2 * self.leanings[i] - course.mean_norm, 0)
+            step_row(&self.rule, &row, curvature + course.penalty, self.changes.data())
+            self._move_row(i, course)
+            course.steps_left -= 1
+        return worst
+
+    cdef void _move_row(self, Py_ssize_t i, Course* course) noexcept nogil:
+        """Give a row the multipliers that its step left in `changes`."""
+        cdef Py_ssize_t c, n_terms = 0, k = self.rule.n_classes
+        cdef double* multipliers = self.multipliers + i * k
+        cdef double* changes = self.changes.data()
+        cdef double value
+        cdef bint single = self.matrix.gram.single, moved = False
+        for c in range(k):
+            value = min(changes[c], course.ceiling)
+            multipliers[c], changes[c] = value, value - multipliers[c]
+            moved |= changes[c] != 0
+        if not moved:
+            return
+        fill_coefficients(&self.rule, changes, self.labels[i], changes)
+        for c in range(k):
+            if changes[c] != 0:
+                self.imbalance[c] += changes[c]
+                self.intercept[c] -= (self.leanings[i] + course.mean_norm) * changes[c]
+                course.largest_multiplier = max(course.largest_multiplier, multipliers[c])
+                self.terms[n_terms] = Term(0, c, changes[c])
+                n_terms += 1
+        cdef const char* gram_row = locate(self.gram, i, 0, single)
+        add_terms(self.terms.data(), n_terms, &gram_row, Outputs(self.scores, self.stride),
+                  self.n_rows, single)
+
+    cdef int commit(self, int thread) except -1 nogil:
+        """Copy the multipliers back, and update the scores of all rows."""
+        cdef Py_ssize_t i, c, k = self.rule.n_classes
+        cdef double* kept
+        cdef double* changes = self.multipliers  # no longer needed as they are
+        for i in range(self.n_rows):
+            kept = self.whole.multipliers + self.members[i] * k
+            for c in range(k):
+                kept[c], changes[i * k + c] = changes[i * k + c], changes[i * k + c] - kept[c]
+            fill_coefficients(&self.rule, changes + i * k, self.labels[i], changes + i * k)
+        memcpy(self.whole.imbalance, self.imbalance, k * sizeof(double))
+        memcpy(self.whole.intercept, self.intercept, k * sizeof(double))
+        return add_changes(self.matrix, Selection(self.members.data(), self.n_rows), changes, k,
+                           Outputs(self.whole.scores, self.whole.stride), thread)
+
+
+cdef int add_changes(
+    KernelMatrix matrix, Selection rows, const double* changes, Py_ssize_t n_outputs,
+    Outputs outputs, int thread,
+) except -1 nogil:
+    """Add ``changes.T @ K[rows]`` to the outputs."""
+    cdef Py_ssize_t i, c
+    cdef vector[Term] terms
+    for c in range(n_outputs):
+        for i in range(rows.count):
+            if changes[i * n_outputs + c] != 0:
+                terms.push_back(Term(rows.indices[i], c, changes[i * n_outputs + c]))
+    return matrix.add_product(terms, outputs, thread)
