@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import mlsvm._native  # noqa: F401  (first, to explain an unbuilt checkout before anything fails)
 from mlsvm._estimators.ecoc import ECOCSVC
+from mlsvm._estimators.joint import CrammerSingerSVC, GenSVC, LeeLinWahbaSVC, WestonWatkinsSVC
 from mlsvm._estimators.one_vs_rest import OneVsRestSVC
 from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
 from mlsvm._version import __version__
@@ -21,7 +22,18 @@ from mlsvm._version import __version__
 if TYPE_CHECKING:
     from mlsvm._search.search import PathSearchCV
 
-__all__ = ["DAGSVC", "ECOCSVC", "OneVsOneSVC", "OneVsRestSVC", "PathSearchCV", "__version__"]
+__all__ = [
+    "DAGSVC",
+    "ECOCSVC",
+    "CrammerSingerSVC",
+    "GenSVC",
+    "LeeLinWahbaSVC",
+    "OneVsOneSVC",
+    "OneVsRestSVC",
+    "PathSearchCV",
+    "WestonWatkinsSVC",
+    "__version__",
+]
 
 
 def __getattr__(name: str) -> Any:

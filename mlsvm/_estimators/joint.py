@@ -1,0 +1,243 @@
+"""The estimators that train all classes in one problem, and predict the highest score."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mlsvm._estimators.docstrings import public_estimator
+from mlsvm._estimators.parameters import Rule, is_number
+from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._native.team import Team
+from mlsvm._solvers.dispatch import solve
+from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._solvers.joint.row_steps import Kind
+from mlsvm._solvers.problem import Limits, Problem, Solution
+
+
+class JointMachine(Probabilistic):
+    """A score for each class, all summing to zero. Of two, only the difference is kept."""
+
+    _rules: ClassVar[dict[str, Rule]] = Probabilistic._rules | PROBABILITY_RULES
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        cache_size: float = 1024,
+        probability: bool = False,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @abstractmethod
+    def _formulation(self) -> Formulation: ...
+
+    def _count_outputs(self) -> int:
+        return len(self._trained_) if len(self._trained_) > 2 else 1
+
+    def _solve(
+        self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
+    ) -> list[Solution]:
+        is_binary = problem.n_classes == 2
+        if is_binary and problem.initial is not None:
+            problem = replace(problem, initial=csr_array([[-0.5], [0.5]]) @ problem.initial)
+        solutions = solve(kernel, X, problem, self._formulation(), limits, team, self.solver)
+        return list(map(_difference, solutions)) if is_binary else solutions
+
+
+def _difference(solution: Solution) -> Solution:
+    """Return the second class's score less the first's, which is its negative."""
+    return replace(
+        solution,
+        dual_coef=2 * solution.dual_coef[1:],
+        intercept=np.diff(solution.intercept),
+        squared_norm=4 * solution.squared_norm[1:],
+        coef=None if solution.coef is None else 2 * solution.coef[1:],
+    )
+
+
+@public_estimator
+class CrammerSingerSVC(JointMachine):
+    """Crammer and Singer's joint machine: a row pays for its worst wrong class.
+
+    With a score ``f_c(x) = w_c . phi(x) + b_c`` for each class, and y the class of row i, it
+    minimises::
+
+        sum_c |w_c|^2 / 2  +  sum_i C_i max_{c != y} [1 - f_y(x_i) + f_c(x_i)]+
+
+    C is LIBLINEAR's. With two classes, this is the binary SVM at 2 C.
+
+    Parameters
+    ----------
+    {parameters}
+    {probability}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from mlsvm import CrammerSingerSVC
+    >>> model = CrammerSingerSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> model.predict([[0.5], [7.5]]).tolist()
+    ['a', 'c']
+    """
+
+    def _formulation(self) -> Formulation:
+        return Formulation(Kind.CRAMMER_SINGER)
+
+
+@public_estimator
+class WestonWatkinsSVC(JointMachine):
+    """Weston and Watkins' joint machine: a row pays for every wrong class within its margin.
+
+    With a score ``f_c(x) = w_c . phi(x) + b_c`` for each class, and y the class of row i, it
+    minimises::
+
+        sum_c |w_c|^2 / 2  +  sum_i C_i sum_{c != y} [1 - f_y(x_i) + f_c(x_i)]+
+
+    kernlab and BSVM solve the same problem at 2 C. With two classes, so does the binary SVM.
+
+    Parameters
+    ----------
+    {parameters}
+    {probability}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from mlsvm import WestonWatkinsSVC
+    >>> model = WestonWatkinsSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> model.predict([[0.5], [7.5]]).tolist()
+    ['a', 'c']
+    """
+
+    def _formulation(self) -> Formulation:
+        return Formulation(Kind.WESTON_WATKINS)
+
+
+@public_estimator
+class LeeLinWahbaSVC(JointMachine):
+    """Lee, Lin and Wahba's joint machine: a row pays for each wrong class that scores too high.
+
+    With a score ``f_c(x) = w_c . phi(x) + b_c`` for each of k classes, which must sum to zero,
+    and y the class of row i, it minimises::
+
+        sum_c |w_c|^2 / 2  +  sum_i C_i sum_{c != y} [1 / (k - 1) + f_c(x_i)]+
+
+    Its loss is consistent: given enough data and a rich kernel, it predicts the likeliest class.
+    It needs that rich kernel, and nearly every row becomes a support vector, so with many classes
+    it is the slowest machine. With two, its score is twice the binary SVM's at C / 2.
+
+    Parameters
+    ----------
+    {parameters}
+    {probability}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from mlsvm import LeeLinWahbaSVC
+    >>> model = LeeLinWahbaSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> model.predict([[0.5], [7.5]]).tolist()
+    ['a', 'c']
+    """
+
+    def _formulation(self) -> Formulation:
+        return Formulation(Kind.LEE_LIN_WAHBA)
+
+
+@public_estimator
+class GenSVC(JointMachine):
+    """Van den Burg and Groenen's GenSVM: a row pays a norm of its smoothed margin errors.
+
+    With a score ``f_c(x) = w_c . phi(x) + b_c`` for each class, and y the class of row i, it
+    minimises::
+
+        sum_c |w_c|^2 / 2  +  sum_i C_i (sum_{c != y} h(1 - f_y(x_i) + f_c(x_i))^p)^(1/p)
+
+    The Huber hinge h is zero below 0, quadratic up to ``kappa + 1``, and then has slope 1.
+    GenSVM's paper writes this on the coordinates of a simplex, with ``lambda = 1 / (4 n C)`` for
+    n rows; the nearest vertex is the highest score, and group weights are
+    ``class_weight="balanced"``.
+
+    Parameters
+    ----------
+    {parameters}
+    {probability}
+    p : float, default=1.0
+        The norm, from 1 to 2, that combines a row's errors.
+    kappa : float, default=0.0
+        Above -1. Towards -1, the Huber hinge becomes the plain one.
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from mlsvm import GenSVC
+    >>> model = GenSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> model.predict([[0.5], [7.5]]).tolist()
+    ['a', 'c']
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = JointMachine._rules | {
+        "p": Rule("a number from 1 to 2", lambda value: is_number(value) and 1 <= value <= 2),
+        "kappa": Rule(
+            "a finite number above -1", lambda value: is_number(value) and -1 < value < np.inf
+        ),
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        p: float = 1.0,
+        kappa: float = 0.0,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        cache_size: float = 1024,
+        probability: bool = False,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _formulation(self) -> Formulation:
+        return Formulation(Kind.GENSVM, float(self.p), float(self.kappa))
