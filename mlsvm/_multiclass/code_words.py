@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlsvm._multiclass.decoders import Decoder
-from mlsvm._typing import Code, Floats
+from mlsvm._kernels.expansion import Expansion
+from mlsvm._multiclass.decoders import Decoder, clear_winners
+from mlsvm._native.team import Team
+from mlsvm._typing import Code, Floats, Indices
 
 LARGEST_EXPONENT = 600.0  # leaves the exponential loss room to be summed
 
@@ -20,6 +23,7 @@ LOSSES: dict[str, Callable[[Floats], Floats]] = {
     "logistic": lambda margin: np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0),
     "linear": lambda margin: -margin,
 }
+_GENTLE_LOSSES = ("hinge", "logistic", "linear")  # change no faster than the margin
 
 
 @dataclass
@@ -56,3 +60,6 @@ class NearestCodeWord(Decoder):
     def class_scores(self, raw: Floats) -> Floats:
         loss = LOSSES[self.loss]
         return -(self.positive @ loss(raw.T) + self.negative @ loss(-raw.T)).T / self.n_entries
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+        return clear_winners(self, expansion, X, team) if self.loss in _GENTLE_LOSSES else None

@@ -71,13 +71,18 @@ class HighestScore(Decoder):
         return np.hstack([-raw, raw]) if raw.shape[1] == 1 else raw
 
     def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
-        raw, error = expansion.rough_scores(X, team)
-        scores = self.class_scores(raw)
-        winners = scores.argmax(axis=1)
-        if np.any(error):
-            n_contenders = (scores.max(axis=1) - 2 * error <= scores.T).sum(axis=0)
-            winners[n_contenders > 1] = -1
-        return winners
+        return clear_winners(self, expansion, X, team)
+
+
+def clear_winners(decoder: Decoder, expansion: Expansion, X: Any, team: Team) -> Indices:
+    """Return the winners by rough scores, or -1. Decoding must not magnify the scores' errors."""
+    raw, error = expansion.rough_scores(X, team)
+    scores = decoder.class_scores(raw)
+    winners = scores.argmax(axis=1)
+    if np.any(error):
+        n_contenders = (scores.max(axis=1) - 2 * error <= scores.T).sum(axis=0)
+        winners[n_contenders > 1] = -1
+    return winners
 
 
 @dataclass

@@ -19,6 +19,9 @@ from mlsvm._typing import Floats, Indices
 
 N_FOLDS = 5
 
+# The bound on rounding has all errors aligned, and is about this many times the true error.
+_BOUND_PER_ERROR = 100
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -53,13 +56,14 @@ def deal_folds(strata: Indices, seed: int) -> Folds:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A problem's rows, and the solution of each of its folds."""
+    """A problem's rows, and the solution of each of its folds, to within `tol`."""
 
     kernel: Kernel
     X: Any
     problem: Problem
     folds: Folds
     solutions: Sequence[Solution]
+    tol: float
     team: Team
 
     def scores(self, decoder: Decoder | None = None) -> Floats:
@@ -85,10 +89,21 @@ class HeldOut:
         scores = np.empty((machines.shape[1], len(labels)))
         for solution, expansion, rows, block in self._blocks(own_machines_only=True):
             if isinstance(expansion, KernelExpansion):
-                gram = expansion.basis.gram_with(block, self.team, single=False, as_sources=True)
-                scores[:, rows] = own_scores(expansion.coefficients, gram, machines, labels[rows]).T
+                part = self._own_kernel_scores(expansion, block, machines, labels[rows])
             else:
-                scores[:, rows] = _own_linear_scores(solution, block, machines, labels[rows]).T
+                part = _own_linear_scores(solution, block, machines, labels[rows])
+            scores[:, rows] = part.T
+        return scores
+
+    def _own_kernel_scores(
+        self, expansion: KernelExpansion, X: Any, machines: Indices, labels: Indices
+    ) -> Floats:
+        """Use float32 where its error is no greater than the solver's."""
+        for single in (True, False):
+            gram = expansion.basis.gram_with(X, self.team, single, as_sources=True)
+            scores, bound = own_scores(expansion.coefficients, gram, machines, labels)
+            if not gram.single or bound <= _BOUND_PER_ERROR * self.tol:
+                break
         return scores
 
     def _blocks(

@@ -1,7 +1,9 @@
 """Platt's sigmoids: P(positive | score) = 1 / (1 + exp(-(slope * score + offset))).
 
-Each minimises a weighted cross-entropy by Newton's method. The targets are not 1 and 0 but
-(n + 1) / (n + 2) and 1 / (n + 2), for a side of n rows, so separable scores get a finite slope.
+Each minimises a weighted cross-entropy by Newton's method. So that separable scores get a finite
+slope, the targets of a class with n rows fall short of certainty by 1 / (2 + n * n_rivals). With
+one rival that is Platt's rule. With many, coupling adds up the doubts of all a class's pairs, and
+Platt's 1 / (2 + n) in each would leave the probabilities far too flat.
 """
 
 import numpy as np
@@ -47,10 +49,10 @@ def fit_sigmoids(scores, weights, class_start, Team team):
     The rows are grouped by class. `scores` has shape (n_classes - 1, n_rows), and holds each row's
     score in the machines of its own class, in the order of the rivals.
     """
-    cdef Pairs pairs = Pairs(scores, weights, class_start, team)
+    cdef Pairs pairs = Pairs(scores, weights, class_start)
     cdef int thread = team.current_thread()
     with nogil:
-        team.for_each(fit_pairs_of, <void*>pairs, pairs.n_classes - 1, thread)
+        team.for_each(fit_pair, <void*>pairs, pairs.slopes.shape[0], thread)
     return np.asarray(pairs.slopes), np.asarray(pairs.offsets)
 
 
@@ -58,28 +60,21 @@ def fit_sigmoids(scores, weights, class_start, Team team):
 cdef class Pairs:
     cdef const double[:, ::1] scores
     cdef const double[::1] weights
-    cdef const Py_ssize_t[::1] class_start
-    cdef Py_ssize_t n_classes
+    cdef const Py_ssize_t[::1] class_start, firsts, seconds
     cdef double[::1] slopes, offsets
-    cdef Team team
 
-    def __init__(self, scores, weights, class_start, Team team):
+    def __init__(self, scores, weights, class_start):
         self.scores, self.weights, self.class_start = scores, weights, class_start
-        self.n_classes, self.team = len(class_start) - 1, team
-        self.slopes, self.offsets = np.empty((2, self.n_classes * (self.n_classes - 1) // 2))
+        self.firsts, self.seconds = np.array(np.triu_indices(len(class_start) - 1, 1))
+        self.slopes, self.offsets = np.empty((2, len(self.firsts)))
 
-    cdef int fit_with_later_classes(self, Py_ssize_t first, int thread) except -1 nogil:
-        cdef Py_ssize_t second, machine = first * (2 * self.n_classes - first - 1) // 2
+    cdef void fit(self, Py_ssize_t machine) noexcept nogil:
+        cdef Py_ssize_t first = self.firsts[machine], second = self.seconds[machine]
         cdef Sample sample
-        cdef Line line
-        for second in range(first + 1, self.n_classes):
-            self.team.check(thread)
-            sample.sides[0] = self.side(first, second - 1, True)
-            sample.sides[1] = self.side(second, first, False)
-            line = fit_line(&sample)
-            self.slopes[machine], self.offsets[machine] = line.slope, line.offset
-            machine += 1
-        return 0
+        sample.sides[0] = self.side(first, second - 1, True)
+        sample.sides[1] = self.side(second, first, False)
+        cdef Line line = fit_line(&sample)
+        self.slopes[machine], self.offsets[machine] = line.slope, line.offset
 
     cdef Side side(self, Py_ssize_t label, Py_ssize_t rival, bint positive) noexcept nogil:
         cdef Py_ssize_t row, start = self.class_start[label], stop = self.class_start[label + 1]
@@ -87,16 +82,17 @@ cdef class Pairs:
         for row in range(start, stop):
             total += self.weights[row]
             squares += self.weights[row] * self.weights[row]
-        # Unequal weights make the rows worth fewer.
-        cdef double doubt = 1 / (2 + (total * total / squares if squares > 0 else 0))
+        cdef double n_rows = total * total / squares if squares > 0 else 0  # fewer, if unequal
+        cdef double doubt = 1 / (2 + n_rows * self.scores.shape[0])
         return Side(
             &self.scores[rival, 0] + start, &self.weights[0] + start, stop - start, total,
             1 - doubt if positive else doubt,
         )
 
 
-cdef int fit_pairs_of(void* pairs, Py_ssize_t first, int thread) except -1 nogil:
-    return (<Pairs>pairs).fit_with_later_classes(first, thread)
+cdef int fit_pair(void* pairs, Py_ssize_t machine, int thread) except -1 nogil:
+    (<Pairs>pairs).fit(machine)
+    return 0
 
 
 cdef Line fit_line(Sample* sample) noexcept nogil:
