@@ -44,7 +44,13 @@ class Training:
             model._adopt_solution(solution)
             if self.folds is not None:
                 held_out = HeldOut(
-                    self.kernel, self.X, self.problem, self.folds, fold_solutions, team
+                    self.kernel,
+                    self.X,
+                    self.problem,
+                    self.folds,
+                    fold_solutions,
+                    self.limits.tol,
+                    team,
                 )
                 model._calibrate(held_out, self.targets)
             yield model

@@ -1,8 +1,8 @@
 """Fit ``softmax(slopes * scores + offsets)``, with a slope and an offset for each class.
 
-It minimises a weighted cross-entropy, plus a penalty that draws the slopes towards each other and
-the offsets towards zero, so that a class with few rows borrows from the rest. As in Platt's
-method, the targets are softened, so that separable scores get finite slopes.
+It minimises a weighted cross-entropy, plus a penalty that draws the slopes towards each other, and
+likewise the offsets, so that a class with few rows borrows from the rest. As in Platt's method,
+the targets are softened, so that separable scores get finite slopes.
 """
 
 import math
@@ -42,7 +42,7 @@ def fit_softmax(
         in_units, np.zeros(units.size), jac=True, method="L-BFGS-B", bounds=Bounds(-limits, limits)
     )
     log_slopes, offsets = result.x.reshape(units.shape) * units
-    return np.exp(log_slopes) / spread, offsets
+    return np.exp(log_slopes) / spread, offsets - offsets.mean()
 
 
 @dataclass
@@ -63,7 +63,7 @@ class _Loss:
         parts = self.team.map(lambda rows: self._cross_entropy(rows, slopes, offsets), tasks)
         self.team.raise_if_stopped()
         value, by_slope, by_offset = map(sum, zip(*parts, strict=True))
-        surprise = np.array([log_slopes - log_slopes.mean(), offsets]) / _DEVIATIONS
+        surprise = (parameters - parameters.mean(axis=1, keepdims=True)) / _DEVIATIONS
         gradient = np.array([by_slope * slopes, by_offset]) + surprise / _DEVIATIONS
         return value + (surprise**2).sum() / 2, gradient
 
