@@ -12,7 +12,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -80,16 +80,20 @@ class _Trial:
 
     def run(self, pipe: Connection) -> None:
         os.setpgrp()  # so that workers and R can be stopped along with this process
-        # Wrappers run their machines in threads, where the memory is seen; searches in processes.
-        backend = "loky" if self.problem.is_search else "threading"
-        with warnings.catch_warnings(record=True) as caught, joblib.parallel_config(backend):
+        with warnings.catch_warnings(record=True) as caught, self.workers():
             warnings.simplefilter("always", ConvergenceWarning)
             result = self.measure(self.load())
         if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
             result.remark = "did not converge"
-        if self.problem.is_search:
-            get_reusable_executor(reuse=True).shutdown()
         pipe.send(result)
+
+    def workers(self) -> AbstractContextManager:
+        """Leave a search its default backend; give wrappers threads, whose memory is seen."""
+        if not self.problem.is_search:
+            return joblib.parallel_config("threading")
+        stack = ExitStack()
+        stack.callback(lambda: get_reusable_executor(reuse=True).shutdown())
+        return stack
 
     def load(self) -> Split:
         X, y, X_test, y_test = self.problem.data.load()
