@@ -40,7 +40,8 @@ cdef class Hinges:
     cdef bint fit_intercept
     cdef bint hard
     cdef bint is_separable  # the loss is a plain sum over the constraints
-    cdef bint keeps_all
+    cdef bint takes_maximum  # a row's loss is that of its worst constraint
+    cdef bint keeps_all  # the working set only grows
     cdef bint sums_to_zero  # the outputs are constrained to, rather than just inclined to
     cdef bint can_anchor  # whether `respond` is a proximal step
     cdef double margin

@@ -23,7 +23,6 @@ cdef struct Slot:
 cdef class ManyClass(Hinges):
     cdef object formulation
     cdef Rule rule
-    cdef bint takes_maximum  # a row's loss is that of its worst constraint
     cdef vector[Py_ssize_t] starts  # of each row's constraints in the working set, and their end
 
     cdef vector[Visit] visits

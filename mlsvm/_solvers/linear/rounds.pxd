@@ -41,7 +41,7 @@ cdef class Rounds:
     cdef void _scale(self, double factor) noexcept nogil
     cdef int _converge(self) except -1 nogil
     cdef int _improve(self, double target, bint is_exact) except -1 nogil
-    cdef int _switch_if_overspent(self) except -1 nogil
+    cdef int _switch_if_behind(self, double gap) except -1 nogil
     cdef double _scoring_work(self) noexcept nogil
     cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil
     cdef double _reach(self) noexcept nogil

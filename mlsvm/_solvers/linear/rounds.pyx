@@ -1,7 +1,7 @@
 """Solve one linear problem in rounds: improve on a working set, then score every row.
 
 The first working sets come from ever larger samples of the rows. Coordinate ascent does the
-improving where Newton's equations are dear, until it has spent what Newton's method would. A
+improving where Newton's equations are dear, for as long as it is the quicker. A
 round that aims at the tolerance ends by measuring the true duality gap of feasible multipliers.
 """
 
@@ -25,7 +25,8 @@ cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
 
 # A typical solve takes so many Newton steps, each with the work of so many sweeps.
 cdef double NEWTON_STEPS = 30
-cdef double CHEAP_STEP = 12, DEAREST_STEP = 40
+cdef double CHEAP_STEP = 8, DEAREST_STEP = 40
+cdef double FAIR_TRIAL = 0.2  # the part of that which ascent may spend before it is judged
 
 
 @cython.final
@@ -80,9 +81,9 @@ cdef class Rounds:
         self.ascent.reset()
         self.problem.random_state = self.seed
         self.problem.keeps_all = False
-        # The many bends of a joint machine make Newton's first steps short, so ascent goes first.
+        # Where classes tie for a row's worst error, Newton's equations fill up, so ascent tries.
         cdef bint suits_newton = self._step_in_sweeps(self.problem.scores.size()) < CHEAP_STEP and (
-            self.design.layout.n_outputs == 1 or self.aim < TIGHT_GAP
+            not self.problem.takes_maximum or self.aim < TIGHT_GAP
         )
         self.uses_newton = not self.may_ascend or (suits_newton and not self.must_ascend)
         return 0
@@ -124,14 +125,16 @@ cdef class Rounds:
 
     cdef int _converge(self) except -1 nogil:
         """Return the last `Progress`, which is GOING if a limit was reached."""
-        cdef double target, ceiling = 2, goal = 0.7 * self.aim, best_gap = INFINITY
+        cdef double estimate, target, ceiling = 2, goal = 0.7 * self.aim, best_gap = INFINITY
         cdef int progress, n_idle_rounds = 0
         while True:
-            self._switch_if_overspent()
+            estimate = self._estimate_gap()
             if not self.uses_newton:
-                target = max(ASCENT_GAIN * self._estimate_gap(), goal)
+                self._switch_if_behind(estimate)
+            if not self.uses_newton:
+                target = max(ASCENT_GAIN * estimate, goal)
             elif 4 * self.problem.shares.size() < self.problem.scores.size():
-                ceiling = min(ceiling / 2, self._estimate_gap())
+                ceiling = min(ceiling / 2, estimate)
                 target = max(NEWTON_GAIN * ceiling, goal)
             else:  # few constraints are left out, so few can come as a surprise
                 target = goal
@@ -167,12 +170,13 @@ cdef class Rounds:
             progress = self.newton.iterate() if self.uses_newton else self.ascent.iterate()
         return progress
 
-    cdef int _switch_if_overspent(self) except -1 nogil:
-        cdef double count = self.problem.shares.size()
-        self.ascent.n_products += self._scoring_work()
-        if self.uses_newton:
-            return 0
-        if self.ascent.n_products > NEWTON_STEPS * self._step_in_sweeps(count) * count:
+    cdef int _switch_if_behind(self, double gap) except -1 nogil:
+        """Turn to Newton's method once ascent has gained its digits at a higher price."""
+        cdef double count = self.problem.shares.size() + 1
+        self.ascent.n_products += self._scoring_work() / 4
+        cdef double spent = self.ascent.n_products / (self._step_in_sweeps(count) * count)
+        spent /= NEWTON_STEPS
+        if spent > 1 or (spent > FAIR_TRIAL and gap > self.aim ** spent):
             self.uses_newton = True
             self._rescore(True)
             self.newton.narrow(self._estimate_gap())
@@ -184,7 +188,7 @@ cdef class Rounds:
 
     cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil:
         cdef double work = factoring_work(self.design, n_constraints / 4)
-        return min(3 + work / (n_constraints * self.design.row_work + 1), DEAREST_STEP)
+        return min(1.5 + work / (n_constraints * self.design.row_work + 1), DEAREST_STEP)
 
     cdef double _reach(self) noexcept nogil:
         if self.uses_newton:
