@@ -3,7 +3,7 @@
 solve           the entry points, for `machines` of a reduction or a `joint_machine`
 rounds          one problem: working sets, the choice of method, the duality gap
 ascent          dual coordinate ascent
-newton          Newton's method on the augmented Lagrangian, with its equations in `hessian`
+newton          Newton's method on the augmented Lagrangian, with `hessian` and `factor`
 lockstep_loops  a head start for machines that share sparse rows
 hinges          the form of every problem, filled in by `two_class`, `many_class` and `row_losses`
 design          a problem's rows, whose products with weights are in `row_loops`

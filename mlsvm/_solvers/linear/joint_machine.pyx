@@ -28,7 +28,7 @@ def train_joint(Samples samples, problem, formulation, settings, Team team):
     design.take(to_vector(members), problem.n_classes)
 
     kind = ManyClass
-    if formulation.norm_order > 1 and not isinf(costs[0]):
+    if formulation.norm_order > 1 and problem.n_classes > 2 and not isinf(costs[0]):
         kind = WorstError if formulation.kind == Kind.CRAMMER_SINGER else NormOfErrors
     cdef ManyClass machine = kind(design, problem.fit_intercept, formulation)
     cdef const int[::1] label_view = labels.astype(np.intc)

@@ -13,6 +13,7 @@ The scales of the features matter little, and a huge cost is approached by stage
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 
+from mlsvm._solvers.linear.hessian cimport DIAGONAL
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport add_scaled, centre_outputs, inner
 
@@ -44,7 +45,7 @@ cdef class Newton:
         self.width = self.widest
         # A huge cost would magnify even the rounding error of a margin, so aim just beyond it.
         self.overshoot = max(0.01 * min(tol, 1e-6), 1e-14) * self.problem.margin
-        self.hessian.is_hard_for_gradients = False
+        self.hessian.inverted = DIAGONAL
 
     cdef void widen(self, double gap) noexcept nogil:
         """Round the hinges off enough to suit a relative gap, as new constraints may leave."""
@@ -58,7 +59,7 @@ cdef class Newton:
         """Aim for a relative gap. If `is_exact`, also for weights that match the multipliers."""
         cdef size_t count = self.problem.shares.size()
         self.target, self.is_exact, self.is_close = target, is_exact, False
-        self.hessian.sum_width = 0
+        self.hessian.factored_width = 0
         self.pushes.resize(count)
         self.gains.resize(count)
         self.changes.resize(count)

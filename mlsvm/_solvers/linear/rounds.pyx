@@ -8,7 +8,7 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from mlsvm._solvers.linear.hessian cimport factoring_work
+from mlsvm._solvers.linear.factor cimport factoring_work
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport add_scaled, scale
 
@@ -17,6 +17,7 @@ cdef Py_ssize_t SAMPLE_GROWTH = 8
 cdef double SAMPLE_GAP = 0.1
 cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
 cdef double TIGHT_GAP = 1e-5  # ascent is slow to get this far
+cdef double VERY_TALL = 256  # rows for each feature
 
 # The part of its gap that a round aims to leave, and how near a constraint must be to join it.
 cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 0.4
@@ -81,12 +82,21 @@ cdef class Rounds:
         self.ascent.reset()
         self.problem.random_state = self.seed
         self.problem.keeps_all = False
-        # Where classes tie for a row's worst error, Newton's equations fill up, so ascent tries.
-        cdef bint suits_newton = self._step_in_sweeps(self.problem.scores.size()) < CHEAP_STEP and (
-            not self.problem.takes_maximum or self.aim < TIGHT_GAP
-        )
-        self.uses_newton = not self.may_ascend or (suits_newton and not self.must_ascend)
+        self.uses_newton = not self.may_ascend or (not self.must_ascend and self._suits_newton())
         return 0
+
+    cdef bint _suits_newton(self) noexcept nogil:
+        """Return whether ascent is not worth a trial.
+
+        It is at its best where rows are few enough to be nearly separable. Crammer-Singer's ties
+        between classes fill up Newton's equations.
+        """
+        cdef double tallness = self.design.rows.size() / (self.design.layout.n_features + 1.0)
+        if self._step_in_sweeps(self.problem.scores.size()) > CHEAP_STEP:
+            return False
+        if self.aim < TIGHT_GAP:
+            return tallness > 4
+        return tallness > VERY_TALL and not self.problem.takes_maximum
 
     cdef int _start_cold(self) except -1 nogil:
         """Solve roughly on samples, and choose the first working set of all the rows.
@@ -187,8 +197,10 @@ cdef class Rounds:
         return self.design.rows.size() * (self.design.layout.n_outputs + 3) / 4.0
 
     cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil:
-        cdef double work = factoring_work(self.design, n_constraints / 4)
-        return min(1.5 + work / (n_constraints * self.design.row_work + 1), DEAREST_STEP)
+        cdef double sweep = n_constraints * self.design.row_work
+        cdef double whole = factoring_work(self.design, n_constraints / 4, False) / sweep
+        cdef double by_output = factoring_work(self.design, n_constraints / 4, True) / sweep
+        return 1.5 + min(whole, by_output + CHEAP_STEP, DEAREST_STEP)
 
     cdef double _reach(self) noexcept nogil:
         if self.uses_newton:
