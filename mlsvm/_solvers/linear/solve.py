@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, issparse
 
 from mlsvm._native.team import Team
 from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._solvers.linear.absent_classes import solve_without_absent_classes
 from mlsvm._solvers.linear.design import Samples
 from mlsvm._solvers.linear.joint_machine import train_joint
 from mlsvm._solvers.linear.machines import train_machines
@@ -51,7 +52,11 @@ def solve_joint(
     """Train a joint machine for each set of costs."""
 
     def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
-        return train_joint(samples, variant, formulation, settings, team)
+        return solve_without_absent_classes(
+            lambda present: train_joint(samples, present, formulation, settings, team),
+            variant,
+            X.shape[1],
+        )
 
     return _solve_variants(train, X, problem, _settings(X, limits, method), team)
 
