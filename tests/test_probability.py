@@ -40,9 +40,14 @@ def team():
         yield team
 
 
+def digits_loss(model):
+    rows, labels = load_digits(return_X_y=True)
+    return log_loss(labels[1::2], model.fit(rows[::6], labels[::6]).predict_proba(rows[1::2]))
+
+
 @pytest.fixture(scope="module")
-def digits():
-    return train_test_split(*load_digits(return_X_y=True), train_size=400, random_state=0)
+def calibrated_svc_loss():
+    return digits_loss(CalibratedClassifierCV(SVC(C=10)))
 
 
 def assert_coherent(model, rows):
@@ -76,23 +81,29 @@ def test_calibration_leaves_the_machines_as_they_are(make):
 
 @pytest.mark.filterwarnings("ignore:.*probability:FutureWarning")
 @pytest.mark.skipif("probability" not in SVC().get_params(), reason="SVC has no probabilities")
-def test_one_vs_one_is_no_worse_than_svc(digits):
-    X, X_test, y, y_test = digits
-    ours, theirs = (
-        log_loss(y_test, make(probability=True, random_state=0).fit(X, y).predict_proba(X_test))
-        for make in (OneVsOneSVC, SVC)
-    )
-    assert ours < theirs
+def test_one_vs_one_is_no_worse_than_svc():
+    theirs = digits_loss(SVC(probability=True, random_state=0))
+    assert digits_loss(OneVsOneSVC(probability=True)) < theirs
 
 
 @each_estimator
-def test_log_loss_is_no_worse_than_calibrated_svc(make, digits):
-    X, X_test, y, y_test = digits
-    ours, theirs = (
-        log_loss(y_test, model.fit(X, y).predict_proba(X_test))
-        for model in (make(C=10, probability=True), CalibratedClassifierCV(SVC(C=10)))
-    )
-    assert ours < theirs
+def test_log_loss_is_no_worse_than_calibrated_svc(make, calibrated_svc_loss):
+    assert digits_loss(make(C=10, probability=True)) < calibrated_svc_loss
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-9])
+def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team):
+    order = np.argsort(y, kind="stable")
+    rows, labels = X[order], y[order]
+    folds, scores = deal_folds(labels, seed=0), np.empty((3, len(y)))
+    for fold, used in enumerate(folds.trains_on):
+        svc = SVC(gamma=0.5, tol=1e-9, decision_function_shape="ovo").fit(rows[used], labels[used])
+        for row in np.flatnonzero(folds.of_row == fold):
+            is_own = np.any(np.triu_indices(4, 1) == labels[row], axis=0)
+            scores[:, row] = svc.decision_function(rows[[row]])[0, is_own]
+    expected = fit_sigmoids(scores, np.ones(len(y)), labels.searchsorted(range(5)), team)
+    model = OneVsOneSVC(gamma=0.5, tol=tol, probability=True).fit(rows, labels)
+    assert_allclose([model._slopes_, model._offsets_], expected, atol=max(30 * tol, 1e-4))
 
 
 @each_estimator

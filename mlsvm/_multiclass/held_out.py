@@ -21,6 +21,7 @@ N_FOLDS = 5
 
 # The bound on rounding has all errors aligned, and is about this many times the true error.
 _BOUND_PER_ERROR = 100
+_SHORT_ROW = 128  # NumPy's loops are slow along fewer values
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class HeldOut:
             else:
                 part = decoder.scores(expansion, block, self.team)
             if scores is None:
-                scores = np.empty((len(self.problem.rows), part.shape[1]), order="F")
+                order: Any = "F" if part.shape[1] < _SHORT_ROW else "C"
+                scores = np.empty((len(self.problem.rows), part.shape[1]), order=order)
             scores[rows] = part
         assert scores is not None
         return scores

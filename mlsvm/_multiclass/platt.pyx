@@ -11,14 +11,17 @@ import numpy as np
 cimport cython
 from libc.math cimport exp, log, log1p, sqrt
 
+from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
 
 cdef enum:
     MOST_STEPS = 100
+    MOST_TASKS = 4096
 
 cdef double TOLERANCE = 1e-10  # on the gain that a step promises, relative to the loss
 cdef double DAMPING = 1e-12
-cdef double LEAST_SLOPE = 1e-3
+cdef double LEAST_SLOPE = 1e-3  # for standardised scores
+cdef double USUAL_SLOPE = 3  # for a machine's own scores; only a start
 
 cdef struct Side:
     const double* scores
@@ -52,7 +55,7 @@ def fit_sigmoids(scores, weights, class_start, Team team):
     cdef Pairs pairs = Pairs(scores, weights, class_start)
     cdef int thread = team.current_thread()
     with nogil:
-        team.for_each(fit_pair, <void*>pairs, pairs.slopes.shape[0], thread)
+        team.for_each(fit_share, <void*>pairs, pairs.n_tasks, thread)
     return np.asarray(pairs.slopes), np.asarray(pairs.offsets)
 
 
@@ -62,11 +65,14 @@ cdef class Pairs:
     cdef const double[::1] weights
     cdef const Py_ssize_t[::1] class_start, firsts, seconds
     cdef double[::1] slopes, offsets
+    cdef Py_ssize_t n_tasks, pairs_per_task
 
     def __init__(self, scores, weights, class_start):
         self.scores, self.weights, self.class_start = scores, weights, class_start
         self.firsts, self.seconds = np.array(np.triu_indices(len(class_start) - 1, 1))
         self.slopes, self.offsets = np.empty((2, len(self.firsts)))
+        self.pairs_per_task = count_pieces(len(self.slopes), MOST_TASKS)
+        self.n_tasks = count_pieces(len(self.slopes), self.pairs_per_task)
 
     cdef void fit(self, Py_ssize_t machine) noexcept nogil:
         cdef Py_ssize_t first = self.firsts[machine], second = self.seconds[machine]
@@ -90,8 +96,10 @@ cdef class Pairs:
         )
 
 
-cdef int fit_pair(void* pairs, Py_ssize_t machine, int thread) except -1 nogil:
-    (<Pairs>pairs).fit(machine)
+cdef int fit_share(void* pairs, Py_ssize_t task, int thread) except -1 nogil:
+    cdef Py_ssize_t machine, size = (<Pairs>pairs).pairs_per_task
+    for machine in range(task * size, min((task + 1) * size, (<Pairs>pairs).slopes.shape[0])):
+        (<Pairs>pairs).fit(machine)
     return 0
 
 
@@ -104,7 +112,14 @@ cdef Line fit_line(Sample* sample) noexcept nogil:
     if positive + negative == 0:
         return Line(1, 0)
     standardise(sample)
-    cdef Line flat = Line(0, log(positive / negative)), line = minimise(sample, flat)
+    cdef Line flat = Line(0, log(positive / negative))
+    cdef double flat_loss = positive * log1p(negative / positive)
+    flat_loss += negative * log1p(positive / negative)
+    cdef Line line = Line(USUAL_SLOPE * sample.spread, USUAL_SLOPE * sample.centre)
+    cdef Quadratic start = expand(sample, line)
+    if start.loss > flat_loss:
+        line, start = flat, expand(sample, flat)
+    line = minimise(sample, line, start)
     # A few unlucky held-out rows must not turn the machine's ranking upside down.
     if line.slope < LEAST_SLOPE:
         line = Line(LEAST_SLOPE, flat.offset)
@@ -131,8 +146,8 @@ cdef void standardise(Sample* sample) noexcept nogil:
         sample.spread = 1
 
 
-cdef Line minimise(Sample* sample, Line line) noexcept nogil:
-    cdef Quadratic here = expand(sample, line), there
+cdef Line minimise(Sample* sample, Line line, Quadratic here) noexcept nogil:
+    cdef Quadratic there
     cdef Line step, trial
     cdef double gain, length = 1
     cdef int _

@@ -6,7 +6,6 @@ the targets are softened, so that separable scores get finite slopes.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -29,7 +28,7 @@ def fit_softmax(
     spread = math.sqrt(np.einsum("ij,ij->", scores, scores) / scores.size) or 1.0
     scores /= spread
     weights = weights * (weights.sum() / (weights @ weights))  # unequal rows are worth fewer
-    loss = _Loss(scores, labels, weights, 1 / (weights.sum() + 2), team)
+    loss = _Loss(scores, labels, weights, team)
     class_weights = np.bincount(labels, weights, scores.shape[1])
     units = (_DEVIATIONS**-2 + _CURVATURE_PER_ROW * class_weights) ** -0.5
 
@@ -45,42 +44,38 @@ def fit_softmax(
     return np.exp(log_slopes) / spread, offsets - offsets.mean()
 
 
-@dataclass
 class _Loss:
-    """The objective. Each target spreads a share of `doubt` evenly over all classes."""
+    """The objective: each row's log-sum-exp, less a term that is linear in slopes and offsets."""
 
-    scores: Floats
-    labels: Indices
-    weights: Floats
-    doubt: float
-    team: Team
+    def __init__(self, scores: Floats, labels: Indices, weights: Floats, team: Team) -> None:
+        self.scores, self.weights, self.team = scores, weights, team
+        n_rows, n_classes = scores.shape
+        self.tasks = list(gen_batches(n_rows, 1 + _VALUES_PER_TASK // n_classes))
+        own_scores = scores[np.arange(n_rows), labels]
+        own = [np.bincount(labels, weights * term, n_classes) for term in (own_scores, 1)]
+        even = np.array([weights @ scores, np.full(n_classes, weights.sum())]) / n_classes
+        doubt = 1 / (weights.sum() + 2)  # the share of each target that is spread evenly
+        self.target_sums = (1 - doubt) * np.array(own) + doubt * even
 
     def penalised(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the value and the gradient, at rows of the slopes' logarithms and the offsets."""
-        log_slopes, offsets = parameters
-        slopes = np.exp(log_slopes)
-        tasks = gen_batches(len(self.scores), 1 + _VALUES_PER_TASK // len(slopes))
-        parts = self.team.map(lambda rows: self._cross_entropy(rows, slopes, offsets), tasks)
-        self.team.raise_if_stopped()
-        value, by_slope, by_offset = map(sum, zip(*parts, strict=True))
+        lines = np.array([np.exp(parameters[0]), parameters[1]])
+        parts = self.team.map(lambda rows: self._log_sum_exp(rows, *lines), self.tasks)
+        value = sum(part[0] for part in parts) - (lines * self.target_sums).sum()
+        gradient = sum(part[1] for part in parts) - self.target_sums
+        gradient[0] *= lines[0]
         surprise = (parameters - parameters.mean(axis=1, keepdims=True)) / _DEVIATIONS
-        gradient = np.array([by_slope * slopes, by_offset]) + surprise / _DEVIATIONS
-        return value + (surprise**2).sum() / 2, gradient
+        return value + (surprise**2).sum() / 2, gradient + surprise / _DEVIATIONS
 
-    def _cross_entropy(
-        self, rows: slice, slopes: Floats, offsets: Floats
-    ) -> tuple[float, Floats, Floats]:
-        """Return some rows' share of the value, and of its gradient by slope and by offset."""
+    def _log_sum_exp(self, rows: slice, slopes: Floats, offsets: Floats) -> tuple[float, Floats]:
+        """Return some rows' weighted sum, and its gradient by slope and by offset."""
         scores, weights = self.scores[rows], self.weights[rows]
-        own = np.arange(len(weights)), self.labels[rows]
-        logits = scores * slopes
-        logits += offsets
-        logits -= logits.max(axis=1, keepdims=True)
-        target_logits = (1 - self.doubt) * logits[own] + self.doubt * logits.mean(axis=1)
-        residuals = np.exp(logits, out=logits)
-        totals = residuals.sum(axis=1)
-        residuals /= totals[:, None]
-        residuals -= self.doubt / len(slopes)
-        residuals[own] -= 1 - self.doubt
-        value = weights @ (np.log(totals) - target_logits)
-        return value, weights @ (residuals * scores), weights @ residuals
+        terms = scores * slopes
+        terms += offsets
+        peaks = terms.max(axis=1)
+        terms -= peaks[:, None]
+        totals = np.exp(terms, out=terms).sum(axis=1)
+        shares = weights / totals
+        by_offset = shares @ terms
+        terms *= scores
+        return weights @ (peaks + np.log(totals)), np.array([shares @ terms, by_offset])
