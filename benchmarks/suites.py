@@ -186,7 +186,8 @@ def calibration(bench: Bench) -> Iterator[Row]:
 
 def _best_C(problem: Problem, bench: Bench) -> float:
     """Return the C that does best on a quarter of the training rows, held out."""
-    trial = replace(problem, data=replace(problem.data, change="validation"), calls=())
+    held_out = replace(problem.data, change="validation")
+    trial = replace(problem, data=held_out, calls=(), patience=problem.patience / 2)
     choices = (0.1, 1, 10) if problem.params.get("kernel") == "linear" else (1, 10, 100)
     accuracies = [bench.measure(trial.with_params(C=C), budget=0).accuracy for C in choices]
     return choices[np.argmax(np.nan_to_num(accuracies))]
