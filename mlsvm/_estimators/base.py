@@ -99,7 +99,7 @@ class BaseSVC(Predictor):
         check_parameters(self, self._rules)
         with working_team(thread_request(self.n_jobs), self.max_time) as team:
             training = self._prepare(X, y, Cs, sample_weight)
-            n_problems = len(training.problem.costs) * training.model._count_problems()
+            n_problems = training.count_problems()
             with showing_progress(team, self.verbose, n_problems, type(self).__name__):
                 solutions = training.solve(team)
             return list(training.models(solutions, team))

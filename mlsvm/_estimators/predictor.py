@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from mlsvm._estimators.fitted import expansion_of
 from mlsvm._estimators.parameters import SHARED_RULES, check_parameter
 from mlsvm._estimators.samples import read_samples
-from mlsvm._estimators.workers import thread_request
+from mlsvm._estimators.workers import lent_or_new_team
 from mlsvm._kernels.expansion import Expansion
 from mlsvm._multiclass.decoders import Decoder, HighestScore, split_rows
 from mlsvm._native.team import Team
-from mlsvm._native.threads import working_team
 from mlsvm._typing import Floats, Indices
 
 _LOWEST_SCORE = np.finfo(float).min
@@ -25,8 +24,8 @@ _LOWEST_SCORE = np.finfo(float).min
 class RawScores(Expansion):
     """Stands in for X, where a search has already scored it. Its rows are their own numbers."""
 
-    def __init__(self, values: Floats, team: Team) -> None:
-        self.values, self.team = values, team
+    def __init__(self, values: Floats) -> None:
+        self.values = values
         self.n_outputs = self.values_per_row = values.shape[1]
 
     def scores(self, X: Indices, team: Team) -> Floats:
@@ -115,7 +114,8 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
     def _map_blocks(self, X: Any, function: Callable[[Expansion, Any, Team], Any]) -> Any:
         """Validate X, and stack the function's results for blocks of its rows."""
         if isinstance(X, RawScores):
-            return function(X, np.arange(len(X.values)), X.team)
+            with lent_or_new_team(self.n_jobs) as team:
+                return function(X, np.arange(len(X.values)), team)
         check_parameter(self, "n_jobs", SHARED_RULES["n_jobs"])
         expansion = expansion_of(self)
         if expansion.n_outputs != self._count_outputs():
@@ -123,7 +123,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
                 f"The fitted arrays have {expansion.n_outputs} rows, but this model's classes "
                 f"need {self._count_outputs()}."
             )
-        with working_team(thread_request(self.n_jobs)) as team:
+        with lent_or_new_team(self.n_jobs) as team:
             X = read_samples(self, X, self._kernel_["function"], reset=False)
             n_rows = X.shape[0]
             blocks = split_rows(X, n_rows, expansion.values_per_row)

@@ -29,6 +29,9 @@ class Training:
     folds: Folds | None
     problem: Problem
 
+    def count_problems(self) -> int:
+        return len(self.problem.costs) * self.model._count_problems()
+
     def solve(self, team: Team) -> list[Solution]:
         return self.model._solve(self.kernel, self.X, self.problem, self.limits, team)
 
