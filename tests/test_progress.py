@@ -51,6 +51,13 @@ def test_search_counts_fits_as_they_finish(n_jobs, capsys, monkeypatch):
     assert {0, 30} < set(done)
 
 
+def test_search_moves_within_a_single_job(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    search = PathSearchCV(OneVsOneSVC(gamma=1), {"C": [1, 4, 16]}, verbose=True, refit=False)
+    search.fit(*overlapping_classes(4000, n_classes=8))
+    assert any(0 < done < total for done, total in counts(capsys.readouterr().err))
+
+
 def test_terminal_redraws_one_line(monkeypatch):
     monkeypatch.setattr(sys, "stderr", Terminal())
     OneVsOneSVC(verbose=True).fit(X, y)

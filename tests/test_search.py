@@ -373,6 +373,35 @@ def test_failure_costs_only_its_own_candidate(error_score, n_jobs):
         PathSearchCV(exact(), grid[0], error_score="raise", n_jobs=n_jobs).fit(*clashing)
 
 
+def test_failure_to_predict_costs_only_its_own_fold():
+    def kernel(A, B):
+        return rbf_kernel(A, B) * (np.nan if 1000 in A else 1)
+
+    marked = np.r_[X, np.full((1, 5), 1000)], np.r_[y, 0]
+    cv = [(train, np.r_[test, len(y)] if 0 in test else test) for train, test in KFold(5).split(X)]
+    for scoring in (None, lambda model, X, y: model.score(X, y)):
+        with pytest.warns(UserWarning, match="Scoring failed"):
+            options = {"cv": cv, "scoring": scoring, "error_score": -1, "refit": False}
+            compare(exact(kernel=kernel), {"C": CS}, marked, **options)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_failure_inside_a_parallel_loop(n_jobs, monkeypatch):
+    solve = OneVsRestSVC._solve
+
+    def run_out_of_memory(_):
+        raise MemoryError
+
+    def solve_or_fail(model, kernel, X, problem, limits, team):
+        if model.gamma == 1:
+            team.map(run_out_of_memory, range(2))
+        return solve(model, kernel, X, problem, limits, team)
+
+    monkeypatch.setattr(OneVsRestSVC, "_solve", solve_or_fail)
+    with pytest.warns(FitFailedWarning, match="12 fits failed"):
+        compare(exact(n_jobs=2), {"C": CS, "gamma": [0.1, 1, 2]}, error_score=0, n_jobs=n_jobs)
+
+
 def test_failure_in_preprocessing():
     grid = {"pca__n_components": [2, 50], "onevsrestsvc__C": CS}
     with pytest.warns(FitFailedWarning, match="12 fits failed"):

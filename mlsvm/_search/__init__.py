@@ -11,5 +11,6 @@ the solution before it. A *job* is the paths and folds that have further work in
 ``splits``    a fold's two sides, after any preprocessing
 ``data``      the caller's arrays, and the parts of them in a fold
 ``scoring``   call the scorers, and deal with their failures
+``tally``     collect the outcomes, and show the progress
 ``results``   the outcomes as ``cv_results_``
 """

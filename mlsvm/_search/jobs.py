@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -10,9 +10,8 @@ from typing import Any
 from sklearn import config_context
 from sklearn.base import clone
 
-from mlsvm._estimators.workers import thread_request
+from mlsvm._estimators.workers import lending, lent_or_new_team
 from mlsvm._native.team import Team
-from mlsvm._native.threads import working_team
 from mlsvm._search.data import Data, Fold
 from mlsvm._search.plan import Job, Path, last_step
 from mlsvm._search.results import Outcome
@@ -31,14 +30,18 @@ class Search:
     sides: tuple[str, ...]
     config: dict[str, Any]
 
+    @property
+    def tolerated(self) -> tuple[type[Exception], ...]:
+        """The errors that do not end the search."""
+        return () if self.scoring.error_score == "raise" else (Exception,)
 
-def run_job(search: Search, job: Job, team: Team | None = None) -> list[Outcome]:
+
+def run_job(search: Search, job: Job) -> list[Outcome]:
     """Return an outcome for each of the job's candidates on each of its folds."""
     with config_context(**search.config):
-        if job.paths[0].Cs is not None or job.paths[0].preprocessing is not None:
-            outcomes = _run_sharing(search, job, team)
-        else:
-            outcomes = []
+        first = job.paths[0]
+        is_plain = first.Cs is None and first.preprocessing is None
+        outcomes = [] if is_plain else _run_sharing(search, job)
         done = {(outcome.candidate, outcome.fold) for outcome in outcomes}
         return outcomes + [
             _fit_plainly(search, path, place, fold)
@@ -49,49 +52,45 @@ def run_job(search: Search, job: Job, team: Team | None = None) -> list[Outcome]
         ]
 
 
-def _run_sharing(search: Search, job: Job, team: Team | None) -> list[Outcome]:
+def _run_sharing(search: Search, job: Job) -> list[Outcome]:
     """Return the outcomes that shared work yields. Only plain fits can tell whose a failure is."""
     outcomes: list[Outcome] = []
-    failures = () if search.scoring.error_score == "raise" else (Exception,)
-    first = job.paths[0]
-    with suppress(*failures):
-        started = perf_counter()
+    with suppress(*search.tolerated):
+        started, first = perf_counter(), job.paths[0]
         kind = Split if first.preprocessing is None else PreprocessedSplit
         splits = [kind(search.data, fold, first.estimator) for fold in job.folds]
         preprocessing_time = (perf_counter() - started) / job.n_fits
         for path in job.paths:
-            with suppress(*failures):
-                for outcome in _run_path(search, path, splits, team):
-                    outcome.fit_time += preprocessing_time
-                    outcomes.append(outcome)
+            run = _fit_last_step if path.Cs is None else _follow_path
+            with suppress(*search.tolerated):
+                outcomes += run(search, path, splits)
+        _add_fit_time(outcomes, preprocessing_time)
     return outcomes
 
 
-def _run_path(
-    search: Search, path: Path, splits: Sequence[Split], given_team: Team | None
-) -> Iterator[Outcome]:
-    if path.Cs is None:
-        for split in splits:
-            started, train = perf_counter(), split.for_fitting()
-            model = clone(path.model).fit(train.X, train.y, **train.fit_params)
-            fitted = perf_counter()
-            scores = _score_whole(search, split.around(model), split)
-            times = fitted - started, perf_counter() - fitted
-            yield Outcome(path.candidates[0], split.fold.number, *times, scores)
-        return
+def _fit_last_step(search: Search, path: Path, splits: Sequence[Split]) -> list[Outcome]:
+    (split,) = splits
+    started, train = perf_counter(), split.for_fitting()
+    model = clone(path.model).fit(train.X, train.y, **train.fit_params)
+    fitted = perf_counter()
+    scores = _score_whole(search, split.around(model), split)
+    times = fitted - started, perf_counter() - fitted
+    return [Outcome(path.candidates[0], split.fold.number, *times, scores)]
 
-    own_team = working_team(thread_request(path.model.n_jobs))
-    with own_team if given_team is None else nullcontext(given_team) as team:
+
+def _follow_path(search: Search, path: Path, splits: Sequence[Split]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    with lent_or_new_team(path.model.n_jobs) as team, lending(team):
         started, folds = perf_counter(), [split.fold for split in splits]
         solved = solve_together(path, search.data, folds, team) if len(folds) > 1 else {}
-        solving_time = (perf_counter() - started) / (len(folds) * len(path.Cs))
+        solving_time = perf_counter() - started
         for split in splits:
-            for outcome in _follow(search, path, split, solved.pop(split.fold.number, None), team):
-                outcome.fit_time += solving_time
-                yield outcome
+            outcomes += _follow_fold(search, path, split, solved.pop(split.fold.number, None), team)
+    _add_fit_time(outcomes, solving_time / len(outcomes))
+    return outcomes
 
 
-def _follow(
+def _follow_fold(
     search: Search, path: Path, split: Split, solutions: list[Solution] | None, team: Team
 ) -> Iterator[Outcome]:
     """Yield the outcomes of a path on one fold. Time spent for all is split evenly among them."""
@@ -107,14 +106,22 @@ def _follow(
     fit_time = (solved - started) / len(path.candidates)
     score_time = (perf_counter() - solved) / len(path.candidates)
 
-    for place, model in enumerate(training.models(solutions, team)):
-        started = perf_counter()
+    models = training.models(solutions, team)
+    for place, candidate in enumerate(path.candidates):
+        team.raise_if_stopped()  # or an earlier scorer's failure would be taken for this one's
+        started, model = perf_counter(), next(models)
+        fitted = perf_counter()
         scores = {
             side: search.scoring(model, replace(data, X=inputs[side][place]))
             for side, data in sides.items()
         } or _score_whole(search, split.around(model), split)
-        times = fit_time, score_time + perf_counter() - started
-        yield Outcome(path.candidates[place], split.fold.number, *times, scores)
+        times = fit_time + fitted - started, score_time + perf_counter() - fitted
+        yield Outcome(candidate, split.fold.number, *times, scores)
+
+
+def _add_fit_time(outcomes: list[Outcome], seconds_each: float) -> None:
+    for outcome in outcomes:
+        outcome.fit_time += seconds_each
 
 
 def _scores_model_alone(search: Search, path: Path) -> bool:
@@ -135,9 +142,7 @@ def _fit_plainly(search: Search, path: Path, place: int, fold: Fold) -> Outcome:
     started, train = perf_counter(), split.for_fitting()
     try:
         estimator.fit(*train.arguments, **train.fit_params)
-    except Exception:
-        if search.scoring.error_score == "raise":
-            raise
+    except search.tolerated:
         scores: Any = dict.fromkeys(search.sides, search.scoring.error_score)
         fit_time = perf_counter() - started
         return Outcome(candidate, fold.number, fit_time, 0.0, scores, traceback.format_exc())

@@ -65,6 +65,11 @@ def last_step(estimator: Any) -> Any:
     return estimator.steps[-1][1] if type(estimator) is Pipeline and estimator.steps else estimator
 
 
+def is_our_own(model: Any) -> bool:
+    """Return whether this is one of the eight. A subclass may fit or predict in its own way."""
+    return isinstance(model, BaseSVC) and type(model).__module__ == "mlsvm"
+
+
 def configure(estimator: Any, parameters: dict[str, Any]) -> Any:
     """Return an unfitted copy with these parameters, which may be estimators themselves."""
     return clone(estimator).set_params(**clone(parameters, safe=False))
@@ -85,9 +90,9 @@ def find_paths(estimator: Any, candidates: list[dict[str, Any]]) -> list[Path]:
         first = candidates[numbers[0]]
         configured = configure(estimator, first)
         model = last_step(configured)
-        is_ours = isinstance(model, BaseSVC) and "steps" not in first
-        preprocessing = _preprocessing(configured, first, step) if is_ours and step else None
-        if is_ours and _can_follow_path(model):
+        is_svc = isinstance(model, BaseSVC) and "steps" not in first
+        preprocessing = _preprocessing(configured, first, step) if is_svc and step else None
+        if is_svc and _can_follow_path(model):
             Cs = [candidates[number].get(c_name, model.C) for number in numbers]
             paths.append(Path(configured, numbers, Cs, preprocessing))
         else:
@@ -114,8 +119,7 @@ def _can_follow_path(model: Any) -> bool:
         return False
     may_stop_early = model.max_iter != -1 or model.max_time is not None
     is_convex = model.kernel != "sigmoid" and not (model.kernel == "poly" and model.coef0 < 0)
-    is_subclass = type(model).__module__ != "mlsvm"  # may fit or predict otherwise
-    return is_convex and not may_stop_early and not is_subclass
+    return is_convex and not may_stop_early and is_our_own(model)
 
 
 def _preprocessing(pipeline: Pipeline, candidate: dict[str, Any], step: str) -> Hashable:

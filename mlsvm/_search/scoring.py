@@ -8,10 +8,13 @@ from functools import partial
 from numbers import Number
 from typing import Any, TypeAlias
 
+import numpy as np
 import sklearn
 from sklearn.metrics import check_scoring, get_scorer
 
+from mlsvm._estimators.parameters import is_among
 from mlsvm._search.data import Data
+from mlsvm._search.plan import is_our_own
 
 Scores: TypeAlias = float | dict[str, float]
 
@@ -43,6 +46,7 @@ class Scoring:
         else:
             self.scorer = self._call
             self._given = {None: scoring}
+        self._is_accuracy = scoring is None or is_among(scoring, ("accuracy",))
         self.is_standard = all(map(_is_standard, self._given.values()))
 
     def _check(self, scoring: Any) -> Any:
@@ -69,6 +73,8 @@ class Scoring:
 
     def __call__(self, estimator: Any, data: Data) -> Scores:
         arguments, params = (estimator, *data.arguments), data.score_params
+        if self._is_accuracy and not params and _has_plain_labels(estimator, data.y):
+            return self._attempt(_accuracy, arguments, params)
         if not self._call_each:
             return self._attempt(self._call, arguments, params)
         scores: Any = {
@@ -104,6 +110,17 @@ class Scoring:
 
 def _is_standard(scoring: Any) -> bool:
     return scoring is None or isinstance(scoring, str) or type(scoring) is _STANDARD_SCORER
+
+
+def _has_plain_labels(estimator: Any, y: Any) -> bool:
+    """Return whether `score` is the accuracy, and y leaves its checks nothing to find."""
+    is_vector = type(y) is np.ndarray and y.ndim == 1 and len(y) > 0
+    return is_our_own(estimator) and is_vector and y.dtype.kind in "biuU"
+
+
+def _accuracy(model: Any, X: Any, y: Any) -> float:
+    """Skip the checks of `accuracy_score`, which take longer than a small fit."""
+    return np.count_nonzero(model.predict(X) == y) / len(y)
 
 
 def _only_score(scorer_of_several: Any, *arguments: Any, sample_weight: Any) -> Any:

@@ -26,6 +26,7 @@ from mlsvm._search.jobs import Search
 from mlsvm._search.plan import configure, find_paths
 from mlsvm._search.results import Outcome, metric_names, report_failures, tabulate
 from mlsvm._search.scoring import Scoring
+from mlsvm._search.tally import Tally
 from mlsvm._search.workers import Workers
 
 _RULES = {
@@ -173,17 +174,11 @@ class PathSearchCV(GridSearchCV):
         self, search: Search, candidates: list[dict[str, Any]], folds: list[Fold]
     ) -> list[Outcome]:
         paths = find_paths(self.estimator, candidates)
-        outcomes: list[Outcome] = []
         n_fits, title = len(candidates) * len(folds), type(self).__name__
         with progress_bar(n_fits, title, "fit") if self.verbose else nullcontext() as bar:
-
-            def collect(finished: list[Outcome]) -> None:
-                outcomes.extend(finished)
-                if bar is not None:
-                    bar.update(len(finished))
-
-            Workers(self.n_jobs, self.pre_dispatch, collect).run(search, paths, folds)
-        return outcomes
+            tally = Tally(bar)
+            Workers(self.n_jobs, self.pre_dispatch, tally).run(search, paths, folds)
+        return tally.outcomes
 
     def _deciding_metric(self, metrics: list[str] | None) -> Any:
         if metrics is None:

@@ -23,6 +23,10 @@ from mlsvm._typing import Floats, Indices
 
 _BYTES_PER_COEFFICIENT = 12
 
+# What a kernel value costs, in terms of adding it to a score.
+_SUMS_PER_FORMULA = 4
+_SUMS_PER_FEATURE = 0.25
+
 
 def prepare(path: Path, train: Data) -> Training:
     model = path.model._copy(fitted=False)
@@ -107,16 +111,20 @@ def score_together(training: Training, solutions: list[Solution], X: Any, team: 
         return [X] * n_models
 
     stacked = stack_outputs(solutions[:: len(solutions) // n_models])  # not calibration's folds
-    support, dual_coef = stacked.support()
-    basis = make_basis(training.kernel, training.X, training.problem.rows[support])
+    (support, dual_coef), kernel = stacked.support(), training.kernel
+    sums_per_value = _SUMS_PER_FORMULA + _SUMS_PER_FEATURE * training.X.size / training.X.shape[0]
+    if dual_coef.nnz > sums_per_value * len(support) * n_models and not callable(kernel.function):
+        return [X] * n_models  # of many pairs, `predict` needs only a few for each row
+
+    basis = make_basis(kernel, training.X, training.problem.rows[support])
     expansion = KernelExpansion(basis, dual_coef, stacked.intercept)
     tolerance = training.limits.tol / _noise_per_bound(dual_coef)
 
-    X = read_samples(training.model, X, training.kernel.function, reset=False)
+    X = read_samples(training.model, X, kernel.function, reset=False)
     scores = np.empty((expansion.n_outputs, X.shape[0])).T
     for rows in split_rows(X, X.shape[0], expansion.values_per_row):
         scores[rows] = _scores_within(tolerance, expansion, X[rows], team)
-    return [RawScores(part, team) for part in np.split(scores, n_models, axis=1)]
+    return [RawScores(part) for part in np.split(scores, n_models, axis=1)]
 
 
 def _noise_per_bound(dual_coef: Any) -> float:
