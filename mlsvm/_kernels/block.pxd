@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 from mlsvm._native.blas cimport Strided
 
 cdef enum:
-    MAX_BLOCK = 512  # sources or targets in one block, which bounds the scratch memory
+    MAX_BLOCK = 512  # sets the size of tiles, which bounds the scratch memory
     PANEL_WIDTH = 32  # targets in a panel; a block starts at a multiple of it
 
 cdef struct Selection:

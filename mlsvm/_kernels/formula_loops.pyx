@@ -14,44 +14,49 @@ from libc.string cimport memcpy
 
 cdef const double LOG2_E = 1.4426950408889634
 
+# Limits on base-2 exponents. The floors keep clear of subnormal numbers, which are slow. As
+# variables, they compile to single min and max instructions; GCC makes branches of constants.
+cdef double FLOOR32 = -80, FLOOR64 = -800, CEILING = 0
+
 cdef enum:
     STRIP = 64
 
 
 cdef inline floating exp2_near_zero(floating x) noexcept nogil:
-    """Return 2 ** x for |x| <= 1/2, by as much of the Taylor series as the precision needs."""
-    cdef floating total = 0
-    if floating is double:
+    """Return 2 ** x for |x| <= 1/2."""
+    cdef floating total
+    if floating is float:  # a least-squares fit at Chebyshev nodes, with relative error 2e-9
+        total = <float>1.537071549e-4
+        total = total * x + <float>1.339985783e-3
+        total = total * x + <float>9.618373277e-3
+        total = total * x + <float>5.550329012e-2
+        total = total * x + <float>0.2402264846
+        total = total * x + <float>0.6931472056
+    else:  # the Taylor series, log(2) ** n / n!
         total = 2.5678435993488206e-11
         total = total * x + 4.4455382718708116e-10
         total = total * x + 7.054911620801123e-09
         total = total * x + 1.01780860092397e-07
         total = total * x + 1.321548679014431e-06
         total = total * x + 1.5252733804059841e-05
-    else:
-        total = <floating>1.5252733804059841e-05
-    total = total * x + <floating>0.0001540353039338161
-    total = total * x + <floating>0.0013333558146428443
-    total = total * x + <floating>0.009618129107628477
-    total = total * x + <floating>0.05550410866482158
-    total = total * x + <floating>0.24022650695910072
-    total = total * x + <floating>0.6931471805599453
+        total = total * x + 0.0001540353039338161
+        total = total * x + 0.0013333558146428443
+        total = total * x + 0.009618129107628477
+        total = total * x + 0.05550410866482158
+        total = total * x + 0.24022650695910072
+        total = total * x + 0.6931471805599453
     return total * x + <floating>1
 
 
-cdef inline floating exp2_of_negative(floating x) noexcept nogil:
-    """Return 2 ** min(x, 0), with no call or branch, so that loops over it vectorise."""
-    cdef floating lowest, rounder, rounded, power
+cdef inline floating exp2_within(floating x, floating floor, floating ceiling) noexcept nogil:
+    """Return 2 ** x for x clipped, with no call or branch, so that loops over it vectorise."""
+    cdef floating rounder, rounded, power
     cdef uint32_t bits32
     cdef uint64_t bits64
-    # The floor keeps clear of subnormal numbers, which are slow. Adding `rounder` leaves the
-    # nearest integer, plus the exponent's bias, in the low bits.
-    if floating is float:
-        lowest, rounder = -80, 1.5 * 2.0 ** 23 + 127
-    else:
-        lowest, rounder = -800, 1.5 * 2.0 ** 52 + 1023
-    x = x if x > lowest else lowest
-    x = x if x < <floating>0 else <floating>0
+    # Adding `rounder` leaves the nearest integer, plus the exponent's bias, in the low bits.
+    rounder = 1.5 * 2.0 ** 23 + 127 if floating is float else 1.5 * 2.0 ** 52 + 1023
+    x = x if x > floor else floor
+    x = x if x < ceiling else ceiling
     rounded = x + rounder
     if floating is float:
         memcpy(&bits32, &rounded, 4)
@@ -68,18 +73,19 @@ cdef inline void exponentials(
     floating* values, Py_ssize_t n, floating source_norm, const floating* target_norms
 ) noexcept nogil:
     cdef Py_ssize_t t
-    cdef floating exponent
+    cdef floating exponent, floor = FLOOR32 if floating is float else FLOOR64, ceiling = CEILING
     for t in range(n):
         exponent = (<floating>2 * values[t] - source_norm) - target_norms[t]
-        values[t] = exp2_of_negative(<floating>(<floating>LOG2_E * exponent))
+        values[t] = exp2_within(<floating>(<floating>LOG2_E * exponent), floor, ceiling)
 
 
 cdef inline void tanhs(floating* values, Py_ssize_t n, floating coef0) noexcept nogil:
     cdef Py_ssize_t t
     cdef floating x, decay, size
+    cdef floating floor = FLOOR32 if floating is float else FLOOR64, ceiling = CEILING
     for t in range(n):
         x = values[t] + coef0
-        decay = exp2_of_negative(<floating>(<floating>(-2 * LOG2_E) * abs(x)))
+        decay = exp2_within(<floating>(<floating>(-2 * LOG2_E) * abs(x)), floor, ceiling)
         size = (<floating>1 - decay) / (<floating>1 + decay)
         values[t] = size if x > 0 else -size
 

@@ -3,6 +3,11 @@ from libcpp.vector cimport vector
 from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Workspace
 from mlsvm._native.team cimport Team
 
+cdef enum:
+    # Nanoseconds a value. Above it, blocks are shaped for efficient matrix products. Below it, they
+    # are shaped to stay near the core.
+    COSTLY_KERNEL = 2
+
 
 cdef class Gram:
     cdef readonly Team team

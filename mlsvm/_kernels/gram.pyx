@@ -62,7 +62,7 @@ cdef class Gram:
         return targets
 
     cdef int compute(self, Block block, int thread) except -1 nogil:
-        """Fill a block of up to MAX_BLOCK sources and targets, on the calling thread."""
+        """Fill a block no larger than a tile, on the calling thread."""
         raise NotImplementedError
 
     cdef double rounding_error(self, Py_ssize_t source) noexcept nogil:
@@ -88,7 +88,7 @@ cdef class Gram:
         """Return how many targets to give each task, when it computes `n_sources` at once."""
         cdef double duration = self.cost * n_sources * n_targets
         cdef Py_ssize_t n_tiles = max(
-            count_pieces(n_targets, MAX_BLOCK),
+            count_pieces(n_targets, MAX_BLOCK if self.cost > COSTLY_KERNEL else 2 * MAX_BLOCK),
             <Py_ssize_t>(duration / LONGEST_TASK),
             <Py_ssize_t>min(duration / SHORTEST_TASK, self.team.n_threads, n_targets // 64),
         )

@@ -12,6 +12,7 @@ from libcpp.algorithm cimport sort
 from mlsvm._kernels.block cimport (
     MAX_BLOCK, Block, count_from, everything, load, locate, part, store, value_size,
 )
+from mlsvm._kernels.gram cimport COSTLY_KERNEL
 from mlsvm._kernels.sum_loops cimport add_terms, gather
 from mlsvm._native.memory cimport count_pieces, padded, scratch
 
@@ -137,8 +138,7 @@ cdef class KernelMatrix:
 
     cdef int _sort_into_chunks(self, vector[Term]& terms) except -1 nogil:
         """Group the terms by chunk, in their order, with sources numbered within the chunk."""
-        # Costly kernels want large matrix products; cheap ones, chunks that stay near the core.
-        cdef Py_ssize_t shift = 8 if self.gram.cost > 2 else 6
+        cdef Py_ssize_t shift = 8 if self.gram.cost > COSTLY_KERNEL else 6
         cdef Py_ssize_t chunk, place
         cdef Term term
         self.chunk_size = 1 << shift

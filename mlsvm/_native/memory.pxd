@@ -9,10 +9,13 @@ cdef inline char* aligned(char* address) noexcept nogil:
 
 
 cdef inline char* scratch(vector[char]& buffer, Py_ssize_t n_bytes) except NULL nogil:
-    """Return aligned room for `n_bytes`. The contents are lost whenever the buffer grows."""
-    if <Py_ssize_t>buffer.size() < n_bytes + CACHE_LINE:
+    """Return aligned room for `n_bytes`. The contents may be lost when the buffer grows."""
+    cdef size_t needed = n_bytes + CACHE_LINE
+    if buffer.capacity() < needed:
         buffer.clear()
-        buffer.resize(n_bytes + CACHE_LINE)
+        buffer.reserve(2 * needed)  # costs nothing until touched, and saves touching anew
+    if buffer.size() < needed:
+        buffer.resize(needed)
     return aligned(buffer.data())
 
 

@@ -14,6 +14,7 @@ cdef struct Progress:
     double violation  # of the KKT conditions, by the computed gradient
     double rounding  # a bound, but for bad luck, on that gradient's error
     double objective
+    double least_violation
     # The state when progress was last reviewed, and the effort (roughly, updates) since then.
     double reviewed_objective
     double reviewed_violation
@@ -21,7 +22,7 @@ cdef struct Progress:
 
 
 cdef inline Progress no_progress() noexcept nogil:
-    return Progress(0, INFINITY, 0, 0, 0, INFINITY, 0)
+    return Progress(0, INFINITY, 0, 0, INFINITY, 0, INFINITY, 0)
 
 
 cdef inline bint can_reach_tol(const Rules* rules, const Progress* progress) noexcept nogil:
@@ -46,15 +47,16 @@ cdef inline Status status_at_limit_of_precision(
 
 
 cdef inline bint has_stalled(Progress* progress, Py_ssize_t n_variables) noexcept nogil:
-    """Return whether a long stretch of work neither raised the dual nor halved the violation."""
-    if progress.effort < max(2e6, 200.0 * n_variables):
+    """Return whether a long stretch of work neither raised the dual nor cut the violation."""
+    progress.least_violation = min(progress.least_violation, progress.violation)
+    if progress.effort < max(2e6, 1000.0 * n_variables):
         return False
     cdef bint stalled = (
         progress.objective <= 1.02 * progress.reviewed_objective
-        and progress.violation > 0.5 * progress.reviewed_violation
+        and progress.least_violation > 0.9 * progress.reviewed_violation
     )
     progress.reviewed_objective = progress.objective
-    progress.reviewed_violation = min(progress.violation, progress.reviewed_violation)
+    progress.reviewed_violation = progress.least_violation
     progress.effort = 0
     return stalled
 

@@ -12,11 +12,12 @@ from mlsvm._solvers.smo.machine cimport (
     Record, label_of, list_freedom, make_feasible, ridge_of, stretch,
 )
 from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
-from mlsvm._solvers.smo.working_set cimport FIRST_ENTRANTS, count_change, play_round
+from mlsvm._solvers.smo.working_set cimport count_change, play_round
 from mlsvm._solvers.status cimport Status
 from mlsvm._solvers.stopping cimport no_progress
 
 cdef enum:
+    FIRST_ENTRANTS = 48
     FEWEST_TO_SHRINK = 2048
 
 cdef struct Round:
@@ -49,7 +50,7 @@ cdef int start(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
     cdef Machine* machine
     for m in range(<Py_ssize_t>batch.machines.size()):
         machine = &batch.machines[m]
-        machine.record = Record(Status.RUNNING, no_progress(), 0, 0, 0, 0, 0, FIRST_ENTRANTS)
+        machine.record = Record(Status.RUNNING, no_progress(), 0, 0, 0, 0, 0, FIRST_ENTRANTS, False)
         make_feasible(machine)
         for row in range(machine.size):
             machine.gradient[row] = label_of(machine, row)

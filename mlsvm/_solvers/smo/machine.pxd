@@ -15,6 +15,7 @@ cdef struct Record:
     double squared_error  # the same, with each entry weighted by its kernel row's rounding error
     double scale  # the largest diagonal entry seen
     Py_ssize_t n_entrants  # how many new variables the next working set takes
+    bint is_crowded  # whether the free variables have outgrown a working set
 
 cdef cppclass Machine:
     Py_ssize_t size
@@ -24,7 +25,7 @@ cdef cppclass Machine:
     vector[double] bound  # the end of each box that is not zero; its sign is the label
     vector[double] ridge  # R's diagonal; empty for the hinge
     vector[int] freedom  # CAN_RISE and CAN_FALL
-    vector[Py_ssize_t] members  # of the last working set, and at the start all free variables
+    vector[Py_ssize_t] members  # of the working set; between rounds, the free ones that stay
     vector[Term] changes  # that the gradient has yet to receive
     Record record
 

@@ -29,7 +29,7 @@ from mlsvm._solvers.stopping cimport Rules
 
 cdef enum:
     SMALLEST_WORKING_SET_LIMIT = 256
-    LARGEST_WORKING_SET_LIMIT = 1024
+    LARGEST_WORKING_SET_LIMIT = 2048
     VARIABLES_PER_BATCH = 1 << 21  # at about 30 bytes each
 
 cdef cppclass Result:

@@ -6,7 +6,7 @@ from mlsvm._solvers.smo.machine cimport Machine
 from mlsvm._solvers.stopping cimport Rules
 
 cdef enum:
-    FIRST_ENTRANTS = 64
+    FEWEST_ENTRANTS = 32
     SMALL_PROBLEM = 128  # so few rows that the working set is all of them
 
 ctypedef pair[double, Py_ssize_t] Candidate  # the negated score, so the best sorts first; the row
@@ -18,6 +18,7 @@ cdef cppclass Desk:
     vector[Py_ssize_t] rows
     vector[Candidate] risers
     vector[Candidate] fallers
+    vector[Candidate] stayers
     vector[char] hessian
     vector[char] values
     vector[char] masks

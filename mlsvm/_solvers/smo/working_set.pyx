@@ -45,7 +45,7 @@ cdef int play_round(
 
     # Precision is wasted while violators wait outside the set.
     cdef double target = 0.8 * target_violation(rules, &record.progress)
-    if n_violators >= record.n_entrants // 2 and machine.size > SMALL_PROBLEM:
+    if n_violators >= 0.7 * record.n_entrants and machine.size > SMALL_PROBLEM:
         target = max(target, 0.1 * record.progress.violation)
     cdef Subproblem problem
     build_subproblem(&problem, machine, matrix, desk, thread)
@@ -54,72 +54,50 @@ cdef int play_round(
         max_steps = min(max_steps, rules.max_iter - record.progress.n_iter)
     cdef long long n_steps = solve(&problem, target, max_steps, matrix, thread)
     record.progress.n_iter += n_steps
-    record.progress.effort += n_steps + 10 * problem.size
+    record.progress.effort += n_steps + problem.size
 
-    adopt_solution(machine, &problem, matrix)
+    adopt_solution(machine, &problem, matrix, desk)
     if machine.changes.empty():
         record.status = status_at_limit_of_precision(rules, &record.progress)
     return 0
 
 
 cdef Py_ssize_t choose_members(Machine* machine, Desk* desk) except -1 nogil:
-    """Keep the free members, add the best of the other rows, and return how many of those violate.
+    """Add the best of the other rows to the members, and return about how many of those violate.
 
     This also finds the machine's `top` and `bottom`.
     """
     cdef Record* record = &machine.record
-    cdef Py_ssize_t row, n_kept = 0
+    cdef Py_ssize_t row, n_kept = min(<Py_ssize_t>machine.members.size(), 3 * desk.max_size // 4)
+    machine.members.resize(n_kept)
     # Without an intercept, a fixed gradient of zero stands in for it.
     record.top = -INFINITY if machine.fit_intercept else 0
     record.bottom = -record.top
-    for row in machine.members:
-        if is_free(machine, row):
-            machine.members[n_kept] = row
-            n_kept += 1
-    # Crowding out the violators would stall for good. The free rows left out compete with them.
-    if n_kept > desk.max_size * 3 // 4:
-        n_kept = keep_most_violating(machine, desk, n_kept, desk.max_size // 2)
-    machine.members.resize(n_kept)
     for row in machine.members:
         record.top = max(record.top, machine.gradient[row])
         record.bottom = min(record.bottom, machine.gradient[row])
         machine.freedom[row] = 0  # marks members, until the end of this function
 
-    record.n_entrants = min(record.n_entrants, desk.max_size - n_kept)
-    if machine.size <= SMALL_PROBLEM:
-        record.n_entrants = 2 * machine.size
+    cdef bint takes_all = machine.size <= SMALL_PROBLEM
+    record.n_entrants = 2 * machine.size if takes_all else min(
+        record.n_entrants, desk.max_size - n_kept
+    )
     cdef double top = find_candidates(machine, CAN_RISE, desk, desk.risers)
     cdef double bottom = -find_candidates(machine, CAN_FALL, desk, desk.fallers)
-    cdef double middle = (record.top + record.bottom) / 2 if n_kept else (top + bottom) / 2
+    cdef double level = (record.top + record.bottom) / 2 if n_kept else (top + bottom) / 2
     record.top, record.bottom = max(record.top, top), min(record.bottom, bottom)
+    cdef Py_ssize_t n_violators = count_above(desk.risers, level)
+    n_violators += count_above(desk.fallers, -level)
+    if not takes_all:
+        # Rows that nearly violate come too, since the round may well make them violate.
+        record.n_entrants = min(record.n_entrants, FEWEST_ENTRANTS + 2 * n_violators)
 
-    cdef Py_ssize_t half = record.n_entrants // 2
-    cdef Py_ssize_t n_risers = max(half, record.n_entrants - <Py_ssize_t>desk.fallers.size())
-    cdef Py_ssize_t n_fallers = max(half, record.n_entrants - <Py_ssize_t>desk.risers.size())
-    cdef Py_ssize_t n_violators = admit(machine, desk.risers, n_risers, middle)
-    n_violators += admit(machine, desk.fallers, n_fallers, -middle)
+    cdef Py_ssize_t n_entrants = record.n_entrants, half = n_entrants // 2
+    admit(machine, desk.risers, max(half, n_entrants - <Py_ssize_t>desk.fallers.size()))
+    admit(machine, desk.fallers, max(half, n_entrants - <Py_ssize_t>desk.risers.size()))
     for row in machine.members:
         machine.freedom[row] = freedom_of(machine.beta[row], machine.bound[row])
     return n_violators
-
-
-cdef Py_ssize_t keep_most_violating(
-    Machine* machine, Desk* desk, Py_ssize_t n_free, Py_ssize_t n_kept
-) except -1 nogil:
-    """Move to the front the free members whose gradient is farthest from their mean."""
-    cdef double mean = 0
-    cdef Py_ssize_t i
-    for i in range(n_free):
-        mean += machine.gradient[machine.members[i]] / n_free
-    desk.risers.clear()
-    for i in range(n_free):
-        desk.risers.push_back(
-            Candidate(-abs(machine.gradient[machine.members[i]] - mean), machine.members[i])
-        )
-    nth_element(desk.risers.begin(), desk.risers.begin() + n_kept, desk.risers.end())
-    for i in range(n_kept):
-        machine.members[i] = desk.risers[i].second
-    return n_kept
 
 
 cdef double find_candidates(
@@ -140,20 +118,25 @@ cdef double find_candidates(
     return best
 
 
-cdef Py_ssize_t admit(
-    Machine* machine, vector[Candidate]& candidates, Py_ssize_t count, double threshold
-) except -1 nogil:
-    """Make members of the best `count` candidates, and return how many score above `threshold`."""
-    cdef Py_ssize_t i, row, n_above = 0
+cdef Py_ssize_t count_above(vector[Candidate]& candidates, double threshold) noexcept nogil:
+    cdef Py_ssize_t count = 0
+    cdef size_t i
+    for i in range(candidates.size()):
+        count += -candidates[i].first > threshold
+    return count
+
+
+cdef int admit(Machine* machine, vector[Candidate]& candidates, Py_ssize_t count) except -1 nogil:
+    """Make members of the best `count` candidates."""
+    cdef Py_ssize_t i, row
     count = min(count, <Py_ssize_t>candidates.size())
     nth_element(candidates.begin(), candidates.begin() + count, candidates.end())
     for i in range(count):
         row = candidates[i].second
-        n_above += -candidates[i].first > threshold
         if machine.freedom[row]:
             machine.freedom[row] = 0
             machine.members.push_back(row)
-    return n_above
+    return 0
 
 
 cdef int build_subproblem(
@@ -228,24 +211,51 @@ cdef long long solve(
             credit -= take_newton_step(problem, matrix.gram.team, thread)
 
 
-cdef int adopt_solution(Machine* machine, Subproblem* problem, KernelMatrix matrix) except -1 nogil:
-    cdef Record* record = &machine.record
+cdef int adopt_solution(
+    Machine* machine, Subproblem* problem, KernelMatrix matrix, Desk* desk
+) except -1 nogil:
+    """Take over the subproblem's variables, and plan the next working set."""
     cdef double change, slope, origin = gradient_origin(machine)
     cdef Py_ssize_t i, row, n_entered = 0
+    desk.stayers.clear()
     for i in range(<Py_ssize_t>machine.members.size()):
         row = machine.members[i]
         change = problem.beta[i] - machine.beta[row]
-        if change == 0:
-            continue
-        n_entered += not is_free(machine, row)
-        slope = (machine.gradient[row] - origin + load(problem.gradient, i, problem.single)) / 2
-        record.progress.objective += change * slope
-        count_change(machine, matrix, row, machine.beta[row], problem.beta[i])
-        machine.changes.push_back(Term(row, 0, -change))
-        machine.gradient[row] -= ridge_of(machine, row) * change
-        machine.beta[row] = problem.beta[i]
-        machine.freedom[row] = freedom_of(machine.beta[row], machine.bound[row])
-    record.n_entrants = max(<Py_ssize_t>FIRST_ENTRANTS, 2 * n_entered)
+        if change != 0:
+            n_entered += not is_free(machine, row)
+            slope = machine.gradient[row] - origin + load(problem.gradient, i, problem.single)
+            machine.record.progress.objective += change * slope / 2
+            count_change(machine, matrix, row, machine.beta[row], problem.beta[i])
+            machine.changes.push_back(Term(row, 0, -change))
+            machine.gradient[row] -= ridge_of(machine, row) * change
+            machine.beta[row] = problem.beta[i]
+            machine.freedom[row] = freedom_of(machine.beta[row], machine.bound[row])
+        if is_free(machine, row):
+            desk.stayers.push_back(Candidate(-abs(change), row))
+    return plan_next_round(machine, n_entered, matrix.gram.cost, desk)
+
+
+cdef int plan_next_round(
+    Machine* machine, Py_ssize_t n_entered, double value_cost, Desk* desk
+) except -1 nogil:
+    """Choose which members stay, and how many rows may join them."""
+    cdef Record* record = &machine.record
+    cdef Py_ssize_t i, n_kept = desk.stayers.size()
+    # Grow while entrants prove useful, and whenever their Gram matrix is cheap beside full rows.
+    cdef double n_full_rows = n_entered + machine.changes.size() * min(1, 0.3 / value_cost)
+    record.n_entrants = <Py_ssize_t>max(
+        FEWEST_ENTRANTS, 2 * n_entered, sqrt(0.1 * n_full_rows * machine.size)
+    )
+    # If the free variables cannot all stay, those that moved most do, and the rest take turns.
+    if n_kept > 3 * desk.max_size // 4:
+        record.is_crowded = True
+    if record.is_crowded:
+        record.n_entrants = desk.max_size // 3
+        n_kept = min(n_kept, desk.max_size // 3)
+        nth_element(desk.stayers.begin(), desk.stayers.begin() + n_kept, desk.stayers.end())
+    machine.members.resize(n_kept)
+    for i in range(n_kept):
+        machine.members[i] = desk.stayers[i].second
     return 0
 
 
