@@ -5,6 +5,7 @@
 ``rows``       rows centred, scaled, and multiplied in blocks: ``dense_rows``, ``sparse_rows``
 ``gram``       blocks of kernel values from a formula, an array or a callable
 ``matrix``     what a solver sees: a working set's Gram matrix, and products; with ``cache``
+               and ``pair_matrix``, which shares rows among the machines of all pairs
 ``expansion``  a fitted model's scores; with ``evaluation``
 
 Precision is a run-time flag, ``single``. Buffers are untyped until they reach the ``*_loops``

@@ -1,4 +1,3 @@
-cimport cython
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Selection, TargetMemory, Targets
@@ -8,7 +7,6 @@ from mlsvm._kernels.sum_loops cimport Outputs, Term
 from mlsvm._native.blas cimport Strided
 
 
-@cython.final
 cdef class KernelMatrix:
     cdef Gram gram
     cdef RowCache cache
@@ -37,6 +35,12 @@ cdef class KernelMatrix:
     ) except -1 nogil
     cdef int add_product(self, vector[Term]& terms, Outputs outputs, int thread) except -1 nogil
     cdef int preload(self, int thread) except -1 nogil
+
+    cdef const char* cached_row(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil
+    cdef Py_ssize_t end_of_piece(self, Py_ssize_t target) noexcept nogil
+    cdef Py_ssize_t _copy_cached(
+        self, Py_ssize_t* members, Py_ssize_t n_members, Strided out
+    ) noexcept nogil
 
     cdef int _find_rows(self) except -1 nogil
     cdef int _sort_into_chunks(self, vector[Term]& terms) except -1 nogil

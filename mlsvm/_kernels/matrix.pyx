@@ -5,7 +5,6 @@ needed rows in chunks. Rows missing from the cache are computed a chunk at a tim
 product, and each chunk serves all outputs while it is still in the processor's cache.
 """
 
-cimport cython
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
@@ -27,7 +26,6 @@ cdef double READ_COST = 0.2
 cdef double PICK_COST = 0.5
 
 
-@cython.final
 cdef class KernelMatrix:
     """Some sources and targets of a `Gram`, renumbered from zero, with a cache of rows.
 
@@ -59,17 +57,9 @@ cdef class KernelMatrix:
         cdef bint single = self.gram.single
         cdef Py_ssize_t i, n_cached = 0
         cdef double n_skipped = min(<double>self.targets.size() / n_members, 16)
+        sort(members, members + n_members)
         if n_skipped == 1 or PICK_COST + READ_COST * n_skipped < self.gram.cost:
-            for i in range(n_members):
-                if self.cache.peek(members[i]) != NULL:
-                    members[i], members[n_cached] = members[n_cached], members[i]
-                    n_cached += 1
-        sort(members, members + n_cached)
-        sort(members + n_cached, members + n_members)
-        for i in range(n_cached):
-            gather(self.cache.peek(members[i]), members, n_members, locate(out, i, 0, single),
-                   single)
-        mirror(out, n_cached, n_members, single)
+            n_cached = self._copy_cached(members, n_members, out)
 
         cdef vector[Py_ssize_t] others
         others.resize(n_members - n_cached)
@@ -80,6 +70,43 @@ cdef class KernelMatrix:
         corner.out = Strided(locate(out, n_cached, n_cached, single), out.stride)
         self.gram.as_targets(corner.sources, &self.member_memory[thread], &corner.targets)
         return self.gram.fill(corner, thread)
+
+    cdef const char* cached_row(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
+        """Return a row to index by target, valid in the piece that holds `target`; or NULL."""
+        return self.cache.peek(source)
+
+    cdef Py_ssize_t end_of_piece(self, Py_ssize_t target) noexcept nogil:
+        """Return where the piece that holds `target` ends. Here a row is all one piece."""
+        return self.targets.size()
+
+    cdef Py_ssize_t _copy_cached(
+        self, Py_ssize_t* members, Py_ssize_t n_members, Strided out
+    ) noexcept nogil:
+        """Move cached members to the front, write their rows and columns, and count them.
+
+        The members come sorted, and lie in at most two pieces.
+        """
+        cdef bint single = self.gram.single
+        cdef Py_ssize_t lowest = members[0], highest = members[n_members - 1]
+        cdef Py_ssize_t i, start = 0, end, n_cached = 0, split = self.end_of_piece(lowest)
+        for i in range(n_members):
+            if (
+                self.cached_row(members[i], lowest) != NULL
+                and self.cached_row(members[i], highest) != NULL
+            ):
+                members[i], members[n_cached] = members[n_cached], members[i]
+                n_cached += 1
+        sort(members + n_cached, members + n_members)
+        while start < n_members:
+            end = start + 1
+            while end < n_members and (members[end] < split) == (members[start] < split):
+                end += 1
+            for i in range(n_cached):
+                gather(self.cached_row(members[i], members[start]), members + start, end - start,
+                       locate(out, i, start, single), single)
+            start = end
+        mirror(out, n_cached, n_members, single)
+        return n_cached
 
     cdef int add_product(self, vector[Term]& terms, Outputs outputs, int thread) except -1 nogil:
         """Add each term's multiple of a row to its output. Terms come grouped by output."""

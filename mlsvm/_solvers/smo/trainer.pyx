@@ -1,7 +1,8 @@
 """Train the machines of a reduction, for each set of costs, and collect their solutions.
 
 Machines that use most of the rows form one group, which shares a cache and all the threads. Those
-that use few, as pairs do, are groups of their own, which threads take one at a time.
+that use few, as pairs do, are groups of their own, which threads take one at a time and which stay
+in the processor's cache. Pairs do form one group if the kernel is costly and its values fit.
 """
 
 import numpy as np
@@ -16,8 +17,9 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport everything, value_size
-from mlsvm._kernels.gram cimport Gram
+from mlsvm._kernels.gram cimport COSTLY_KERNEL, Gram
 from mlsvm._kernels.matrix cimport KernelMatrix
+from mlsvm._kernels.pair_matrix cimport PairMatrix
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
@@ -51,7 +53,7 @@ cdef class Trainer:
     cdef Rules rules
     cdef Py_ssize_t cache_bytes
     cdef Py_ssize_t n_classes, n_machines, n_rows, n_variants
-    cdef bint squared, fit_intercept, is_one_group
+    cdef bint squared, fit_intercept, is_one_group, shares_pairs
     cdef const Py_ssize_t[::1] class_start
     cdef const double[:, ::1] costs
     cdef vector[Py_ssize_t] parents
@@ -107,6 +109,8 @@ cdef class Trainer:
     def solve_pending(self, Gram gram):
         """Solve what is unsolved, and return whether any of it needs more precision."""
         self._list_pending()
+        if not self.pairs.empty():
+            self.is_one_group = self.shares_pairs = self._should_share_pairs(gram)
         cdef Py_ssize_t n_groups = 1 if self.is_one_group else self.pending.size()
         cdef int thread, n_threads = self.team.n_threads
         # Working sets get up to a quarter of the memory, and the groups in progress the rest.
@@ -114,9 +118,11 @@ cdef class Trainer:
         cdef Py_ssize_t max_size = <Py_ssize_t>sqrt(self.cache_bytes / (4.0 * n_threads * item))
         max_size = min(max(max_size, SMALLEST_WORKING_SET_LIMIT), LARGEST_WORKING_SET_LIMIT)
         row_bytes = max(0, self.cache_bytes - n_threads * max_size * max_size * item)
-        matrices = [
-            KernelMatrix(gram, row_bytes // min(n_threads, n_groups)) for _ in range(n_threads)
-        ]
+        if self.shares_pairs:
+            matrices = [PairMatrix(gram, row_bytes, np.asarray(self.class_start))] * n_threads
+        else:
+            row_bytes //= min(n_threads, n_groups)
+            matrices = [KernelMatrix(gram, row_bytes) for _ in range(n_threads)]
         self.rules.single = gram.single
         self.desks.resize(n_threads)
         self.batches.resize(n_threads)
@@ -132,6 +138,13 @@ cdef class Trainer:
             self.team.for_each(train_group, <void*>self, n_groups, thread)
         self._list_pending()
         return not self.pending.empty()
+
+    cdef bint _should_share_pairs(self, Gram gram) noexcept:
+        # In one group, each pair also scans the rows of the other classes.
+        cdef bint saves_time = gram.cost > COSTLY_KERNEL and self.n_classes <= 3 * gram.cost
+        # Seldom is more than half of the matrix needed.
+        cdef double n_bytes = 0.5 * self.n_rows * self.n_rows * value_size(gram.single)
+        return saves_time and self.n_rows > SMALL_PROBLEM and n_bytes <= self.cache_bytes
 
     cdef Result* _result(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
         return &self.results[variant * self.n_machines + m]
@@ -157,7 +170,7 @@ cdef class Trainer:
     cdef int _list_classes(self, Py_ssize_t m, vector[Py_ssize_t]& classes) except -1 nogil:
         """List the classes in the group of machine `m`."""
         cdef Py_ssize_t label
-        if not self.pairs.empty():
+        if not self.pairs.empty() and not self.is_one_group:
             classes.push_back(self.pairs[2 * m])
             classes.push_back(self.pairs[2 * m + 1])
             return 0
@@ -205,6 +218,12 @@ cdef class Trainer:
         for i in range(chosen.size()):
             self._set_bounds(&batch.machines[i], variant, chosen[i], classes)
             read_guess(self._guess(variant, chosen[i]), batch.rows, &batch.machines[i])
+        if self.shares_pairs:
+            (<PairMatrix>matrix).classes_of_output.clear()
+            for i in range(2 * chosen.size()):
+                (<PairMatrix>matrix).classes_of_output.push_back(
+                    self.pairs[2 * chosen[i // 2] + i % 2]
+                )
         start(batch, matrix, thread)
         for i in range(chosen.size()):  # steps taken in float32 count towards max_iter
             earlier = self._result(variant, chosen[i])
