@@ -110,8 +110,11 @@ def test_threads(n_jobs, backend):
         compare(exact(), grid, n_jobs=n_jobs, atol=1e-4)
 
 
-def test_processes():
-    compare(scaled(exact()), {"svm__C": CS, "svm__gamma": [0.1, 1]}, n_jobs=2)
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_processes(backend):
+    with parallel_config(backend):
+        compare(scaled(exact()), {"svm__C": CS, "svm__gamma": [0.1, 1]}, n_jobs=2)
+        compare(exact(), GRID, cv=8, n_jobs=2)
 
 
 def bootstrap():
@@ -385,6 +388,7 @@ def test_failure_to_predict_costs_only_its_own_fold():
             compare(exact(kernel=kernel), {"C": CS}, marked, **options)
 
 
+@pytest.mark.filterwarnings("error:Scoring failed")
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_failure_inside_a_parallel_loop(n_jobs, monkeypatch):
     solve = OneVsRestSVC._solve

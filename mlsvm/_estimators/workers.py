@@ -24,10 +24,14 @@ def thread_request(n_jobs: int | None) -> int | None:
     return n_jobs
 
 
+def lent_team() -> Team | None:
+    return getattr(_THIS_THREAD, "team", None)
+
+
 @contextmanager
 def lending(team: Team) -> Iterator[None]:
     """Let this thread's predictions use its team, since that has taken the cores."""
-    earlier = getattr(_THIS_THREAD, "team", None)
+    earlier = lent_team()
     _THIS_THREAD.team = team
     try:
         yield
@@ -36,5 +40,5 @@ def lending(team: Team) -> Iterator[None]:
 
 
 def lent_or_new_team(n_jobs: int | None) -> AbstractContextManager[Team]:
-    team = getattr(_THIS_THREAD, "team", None)
+    team = lent_team()
     return working_team(thread_request(n_jobs)) if team is None else nullcontext(team)

@@ -10,7 +10,7 @@ from typing import Any
 from sklearn import config_context
 from sklearn.base import clone
 
-from mlsvm._estimators.workers import lending, lent_or_new_team
+from mlsvm._estimators.workers import lending, lent_or_new_team, lent_team
 from mlsvm._native.team import Team
 from mlsvm._search.data import Data, Fold
 from mlsvm._search.plan import Job, Path, last_step
@@ -42,6 +42,8 @@ def run_job(search: Search, job: Job) -> list[Outcome]:
         first = job.paths[0]
         is_plain = first.Cs is None and first.preprocessing is None
         outcomes = [] if is_plain else _run_sharing(search, job)
+        if team := lent_team():
+            team.raise_if_stopped()  # nothing could be scored on it
         done = {(outcome.candidate, outcome.fold) for outcome in outcomes}
         return outcomes + [
             _fit_plainly(search, path, place, fold)

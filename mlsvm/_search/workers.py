@@ -35,7 +35,8 @@ class Workers:
                 self.tally.add(outcomes)
             return
         n_workers = effective_n_jobs(self.n_jobs)
-        may_use_threads = n_workers == 1 or get_active_backend(prefer="threads")[0].uses_threads
+        backend, _ = get_active_backend(prefer="threads")  # unless the caller has chosen one
+        may_use_threads = n_workers == 1 or getattr(backend, "uses_threads", False)
         if may_use_threads and _is_all_native(search, paths):
             # Threads help each other within a job, so half as many jobs keep them busy.
             self._run_on_threads(search, plan_jobs(paths, folds, n_workers // 2), n_workers)
