@@ -85,7 +85,7 @@ def test_weights_match_a_general_convex_solver(loss, fit_intercept, solver):
     assert_allclose(model.intercept_[0], b.value, atol=1e-4)
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", [*METHODS, "auto"])
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("name", ["wine", "digits", "breast_cancer"])
 def test_defaults_converge_on_unscaled_data(name, loss, solver):
@@ -211,6 +211,14 @@ def test_warm_start_saves_passes(data, solver):
     assert model.fit(*data).n_iter_.sum() < n_cold / 2
     for C in (4, 0.1):
         assert_solved(model.set_params(C=C), *data)
+
+
+@pytest.mark.parametrize("C", [100, 1e12])
+def test_auto_holds_the_gap_where_smo_would_not(C):
+    X, y = blobs(40, 200)
+    model = OneVsOneSVC(kernel="linear", C=C, solver="smo")
+    assert true_gaps(model.fit(X, y), X, y).max() > model.tol
+    assert true_gaps(model.set_params(solver="auto").fit(X, y), X, y).max() <= model.tol
 
 
 def test_tolerance_below_rounding_ends_quietly():

@@ -1,7 +1,9 @@
 """Choose a solver for a problem, and run it."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from scipy.sparse import issparse
 
 from mlsvm._kernels.basis import FormulaBasis, make_basis
@@ -12,9 +14,16 @@ from mlsvm._solvers.joint.solve import solve_joint
 from mlsvm._solvers.linear import solve as linear
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
 from mlsvm._solvers.smo.trainer import solve_machines
+from mlsvm._typing import Floats
 
 LINEAR_SOLVERS = linear.METHODS
 SOLVERS = ("auto", "smo", *LINEAR_SOLVERS)
+
+# When "auto" tries SMO on the linear kernel, and how.
+_FEW_ROWS = 3000
+_FEW_ROWS_PER_FEATURE = 24
+_VIOLATION_PER_GAP = 1e-5  # where C is large for the data, a small violation is a large gap
+_MOST_UPDATES = 100 * _FEW_ROWS
 
 
 def solve(
@@ -27,10 +36,54 @@ def solve(
     solver: str = "auto",
 ) -> list[Solution]:
     """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
-    if kernel.function == "linear" and solver != "smo":
-        if isinstance(model, Formulation):
-            return linear.solve_joint(X, problem, model, limits, team, solver)
-        return linear.solve_machines(X, problem, model, limits, team, solver)
+    if kernel.function != "linear" or solver == "smo":
+        return _solve_with_kernel(kernel, X, problem, model, limits, team)
+    if isinstance(model, Formulation):
+        return linear.solve_joint(X, problem, model, limits, team, solver)
+    if solver == "auto" and limits.max_iter < 0 and _has_few_rows(X, problem, model):
+        return _solve_by_smo_first(kernel, X, problem, model, limits, team)
+    return linear.solve_machines(X, problem, model, limits, team, solver)
+
+
+def _has_few_rows(X: Any, problem: Problem, machines: Machines) -> bool:
+    """Return whether each machine's kernel matrix costs less than the passes that it saves."""
+    counts = np.sort(np.diff(problem.class_start))
+    n_rows = counts[-2:].sum() if machines.code is None else counts.sum()
+    return not issparse(X) and n_rows <= min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1])
+
+
+def _solve_by_smo_first(
+    kernel: Kernel, X: Any, problem: Problem, machines: Machines, limits: Limits, team: Team
+) -> list[Solution]:
+    """Hold SMO to the linear solvers' duality gap, and let them finish where it falls short."""
+    trial = replace(limits, tol=limits.tol * _VIOLATION_PER_GAP, max_iter=_MOST_UPDATES)
+    solutions = _solve_with_kernel(kernel, X, problem, machines, trial, team)
+    for index, solution in enumerate(solutions):
+        costs = problem.costs[index, None]
+        if solution.status.any() or not np.all(_worst_gaps(solution, costs) <= limits.tol):
+            rest = replace(problem, costs=costs, parents=(-1,), initial=solution.dual_coef)
+            team.advance(-len(solution.status))
+            (solutions[index],) = linear.solve_machines(X, rest, machines, limits, team, "auto")
+    return solutions
+
+
+def _worst_gaps(solution: Solution, costs: Floats) -> Floats:
+    """Add to each gap what a huge cost can make of the rounding errors in the margins."""
+    rounding = 1e-14 * costs.max(where=np.isfinite(costs), initial=0)
+    dual = solution.dual_coef
+    trained = np.diff(dual.indptr) > 0
+    largest = np.maximum.reduceat(np.abs(dual.data), dual.indptr[:-1][trained])
+    return solution.duality_gap[trained] + rounding / largest
+
+
+def _solve_with_kernel(
+    kernel: Kernel,
+    X: Any,
+    problem: Problem,
+    model: Machines | Formulation,
+    limits: Limits,
+    team: Team,
+) -> list[Solution]:
     basis = make_basis(kernel, X, problem.rows, any_origin=problem.fit_intercept)
     if isinstance(model, Formulation):
         solutions = solve_joint(basis, problem, model, limits, team)

@@ -25,6 +25,7 @@ cdef class Design:
     cdef double spread  # a typical row's squared norm
     cdef Buffer centre
     cdef Buffer partial_sums
+    cdef Buffer transposed
     cdef Buffer norms
 
     # A copy of sparse rows, with only the columns that they use.
@@ -54,4 +55,5 @@ cdef class Design:
     cdef int accumulate(
         self, const vector[Constraint]& constraints, const double* factors, double* weights
     ) except -1 nogil
+    cdef int _transpose(self, Layout* layout, const double* weights) except -1 nogil
     cdef Py_ssize_t _count_parts(self, Py_ssize_t n_products) noexcept nogil

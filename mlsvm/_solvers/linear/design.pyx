@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 from mlsvm._native.buffers cimport address_of
 from mlsvm._solvers.linear.buffer cimport whole_lines
 from mlsvm._solvers.linear.row_loops cimport (
+    MOST_PADDED,
     add,
     add_constraints,
     add_scaled,
@@ -239,10 +240,25 @@ cdef class Design:
         """Score the rows for every output."""
         cdef Py_ssize_t count = rows.size()
         cdef Py_ssize_t n_parts = self._count_parts(count * self.layout.n_outputs)
+        cdef Layout layout = self.layout
+        if layout.columns == NULL and layout.n_features <= SHORT_ROW:
+            if 2 < layout.n_outputs <= MOST_PADDED:
+                self._transpose(&layout, weights)
+                weights = self.transposed.data()
         cdef Product job = Product(
-            &self.layout, rows.const_data(), NULL, count, n_parts, weights, scores
+            &layout, rows.const_data(), NULL, count, n_parts, weights, scores
         )
         return self.team.for_each(score_part, &job, n_parts, self.thread)
+
+    cdef int _transpose(self, Layout* layout, const double* weights) except -1 nogil:
+        """Put the outputs side by side, since a short row does not fill a vector by itself."""
+        cdef Py_ssize_t j, output
+        layout.feature_stride, layout.output_stride = whole_lines(layout.n_outputs), 1
+        self.transposed.assign((layout.n_features + 1) * layout.feature_stride, 0)
+        for output in range(layout.n_outputs):
+            for j in range(layout.n_features + 1):
+                self.transposed[place(layout, j, output)] = weights[place(&self.layout, j, output)]
+        return 0
 
     cdef int measure(
         self, const vector[Constraint]& constraints, const double* weights, double* margins

@@ -41,7 +41,7 @@ cdef class Factor:
     cdef vector[Buffer] tiles
 
     cdef int clear(self, bint by_output) except -1 nogil
-    cdef int add(self, const Curvature* curvature) except -1 nogil
+    cdef int add_curvature(self, const Curvature* curvature) except -1 nogil
     cdef bint decompose(self, double damping, double jitter) except -1 nogil
     cdef void substitute(self, const double* target, double* out) noexcept nogil
 

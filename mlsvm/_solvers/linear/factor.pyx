@@ -66,7 +66,7 @@ cdef class Factor:
         self.most_terms = <size_t>(GRAM_WORK / term_work(self.design)) + 16 * self.width
         return 0
 
-    cdef int add(self, const Curvature* curvature) except -1 nogil:
+    cdef int add_curvature(self, const Curvature* curvature) except -1 nogil:
         """Add to `sum`, by way of a Gram matrix for each pair of outputs."""
         cdef const Constraint* constraints = curvature.constraints.const_data()
         cdef Py_ssize_t stop, first = 0, count = curvature.constraints.size()
@@ -129,7 +129,8 @@ cdef class Factor:
             gram = &self.grams[index[0]]
             gram.output, gram.rival, gram.sign = output, rival, copysign(1, weight)
             gram.terms.clear()
-        self.grams[index[0]].terms.push_back(Term(row, fabs(weight)))
+        cdef Term* term = &self.grams[index[0]].terms.emplace_back()
+        term.row, term.weight = row, fabs(weight)
         return 0
 
     cdef int _sum_gram(self, Gram* gram, int thread) except -1 nogil:

@@ -77,7 +77,7 @@ cdef class Hessian:
 
     cdef int _factor_afresh(self, bint by_output) except -1 nogil:
         self.factor.clear(by_output)
-        self.factor.add(&self.curvature)
+        self.factor.add_curvature(&self.curvature)
         cdef double jitter = 0  # rounding can swamp I where the curvature is huge
         while not self.factor.decompose(self.damping, jitter) and jitter < 1:
             jitter = max(100 * jitter, 1e-15)
@@ -93,7 +93,7 @@ cdef class Hessian:
             return False
         scale(self.factor.sum.data(), self.factored_width / width, self.factor.sum.size())
         self.factored_width = width
-        self.factor.add(&self.curvature)
+        self.factor.add_curvature(&self.curvature)
         return self.factor.decompose(self.damping, 0)
 
     cdef bint _iterate(

@@ -71,9 +71,7 @@ cdef class Hinges:
     cdef int clear(self) except -1 nogil
     cdef int hold_support(self) except -1 nogil
     cdef int resize(self, size_t count) except -1 nogil
-    cdef int admit(
-        self, Constraint constraint, double cost, double share, double error
-    ) except -1 nogil
+    cdef int admit(self, Constraint constraint, double cost, double share) except -1 nogil
     cdef int combine(self, Buffer& weights) except -1 nogil
     cdef double total_multiplier(self) noexcept nogil
     cdef double stretch(self) noexcept nogil

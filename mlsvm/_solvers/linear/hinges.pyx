@@ -60,13 +60,12 @@ cdef class Hinges:
         self.held[n_held].constraint.row.index = -1
         return self.clear()
 
-    cdef int admit(
-        self, Constraint constraint, double cost, double share, double error
-    ) except -1 nogil:
+    cdef int admit(self, Constraint constraint, double cost, double share) except -1 nogil:
+        """Add a constraint of a guess, whose error is yet to be found."""
         self.constraints.push_back(constraint)
         self.costs.push_back(cost)
         self.shares.push_back(share)
-        self.errors.push_back(error)
+        self.errors.push_back(0)
         return 0
 
     cdef int combine(self, Buffer& weights) except -1 nogil:

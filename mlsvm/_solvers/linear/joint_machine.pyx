@@ -66,12 +66,13 @@ cdef vector[Py_ssize_t] to_vector(const Py_ssize_t[::1] values):
 
 cdef admit_guess(ManyClass machine, const double[:, :] multipliers):
     cdef Py_ssize_t row, output
-    cdef double cost
+    cdef double cost, share
     for row in range(multipliers.shape[0]):
         cost = machine.row_costs[row]
         for output in range(multipliers.shape[1]):
             if multipliers[row, output] > 0:
-                machine.admit_class(row, output, cost, multipliers[row, output] / cost, 0)
+                share = multipliers[row, output] / cost
+                machine.admit(machine.constraint(row, output), cost, share)
     machine.find_starts()
 
 

@@ -223,7 +223,7 @@ cdef class Trainer:
             sign, cost = 2 * self.problem.labels[i] - 1, self.problem.row_costs[i]
             share = min(sign * self.batch.guess_values[j] / cost, self.problem.top)
             if self.members[i] == self.batch.guess_rows[j] and share > 0:
-                self.problem.admit(Constraint(self.design.rows[i], 0, -1, sign), cost, share, 0)
+                self.problem.admit(Constraint(self.design.rows[i], 0, -1, sign), cost, share)
         return 0
 
     cdef int record(self, Py_ssize_t machine) except -1 nogil:

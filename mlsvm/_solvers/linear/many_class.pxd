@@ -3,7 +3,7 @@ from libcpp.vector cimport vector
 from mlsvm._solvers.joint.row_steps cimport Rule
 from mlsvm._solvers.linear.buffer cimport Buffer
 from mlsvm._solvers.linear.hinges cimport Hinges
-from mlsvm._solvers.linear.row_loops cimport Row
+from mlsvm._solvers.linear.row_loops cimport Constraint, Row
 
 # A row in the sweeps, whose active constraints are `count` slots from the `first`.
 cdef struct Visit:
@@ -32,14 +32,13 @@ cdef class ManyClass(Hinges):
     # For one row.
     cdef Buffer row_errors
     cdef Buffer row_shares
+    cdef vector[Py_ssize_t] chosen
     cdef Buffer stepped
     cdef Buffer scratch
 
-    cdef int admit_class(
-        self, Py_ssize_t row, int output, double cost, double share, double error
-    ) except -1 nogil
+    cdef Constraint constraint(self, Py_ssize_t row, int output) noexcept nogil
     cdef int find_starts(self) except -1 nogil
-    cdef double _least_error(self, const double* errors, double worst, double reach) noexcept nogil
+    cdef double _least_contender(self, double reach) noexcept nogil
     cdef void _prefetch(self, const Visit* visits, Py_ssize_t n_left) noexcept nogil
     cdef void _measure(self, const Visit* visit) noexcept nogil
     cdef void _apply_step(self, const Visit* visit) noexcept nogil

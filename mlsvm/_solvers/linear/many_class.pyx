@@ -42,14 +42,13 @@ cdef class ManyClass(Hinges):
         self.sums_to_zero = self.rule.kind == Kind.LEE_LIN_WAHBA
         self.row_errors.resize(self.n_labels)
         self.row_shares.resize(self.n_labels)
+        self.chosen.resize(self.n_labels + 1)
         self.stepped.resize(self.n_labels)
         self.scratch.resize(SCRATCH_PER_CLASS * self.n_labels)
 
-    cdef int admit_class(
-        self, Py_ssize_t row, int output, double cost, double share, double error
-    ) except -1 nogil:
+    cdef Constraint constraint(self, Py_ssize_t row, int output) noexcept nogil:
         cdef int rival = -1 if self.sums_to_zero else self.labels[row]
-        return self.admit(Constraint(self.design.rows[row], output, rival, -1), cost, share, error)
+        return Constraint(self.design.rows[row], output, rival, -1)
 
     cdef int find_starts(self) except -1 nogil:
         cdef Py_ssize_t count = self.constraints.size()
@@ -60,38 +59,60 @@ cdef class ManyClass(Hinges):
 
     cdef int select(self, const vector[Row]& rows, double reach) except -1 nogil:
         self.hold_support()
+        self.starts.assign(1, 0)
+        self.row_shares.assign(self.n_labels, -1)  # not held
         cdef const Held* held = self.held.data()
         cdef double* errors = self.row_errors.data()
-        cdef Py_ssize_t place, i, c, n_classes = self.n_labels
-        cdef double least, cost, worst
-        cdef bint is_held
+        cdef double* shares = self.row_shares.data()
+        cdef Py_ssize_t* chosen = self.chosen.data()
+        cdef Py_ssize_t place, i, c, count, e = 0, n_classes = self.n_labels
+        cdef const double* scores
+        cdef double least, offset
+        cdef Constraint each
         reach *= self.margin
         for place in range(<Py_ssize_t>rows.size()):
-            i, worst = rows[place].index, -INFINITY
-            fill_errors(&self.rule, &self.scores[place * n_classes], self.labels[i], errors)
+            i, scores = rows[place].index, &self.scores[place * n_classes]
+            offset = self.margin - (0 if self.sums_to_zero else scores[self.labels[i]])
+            count = 0
             for c in range(n_classes):
-                worst = max(worst, errors[c])
-            if worst < -reach and held.constraint.row.index != i:
+                count += (scores[c] + offset >= -reach) & (c != self.labels[i])
+            if count == 0 and held.constraint.row.index != i:
                 continue
-            least = self._least_error(errors, worst, reach) if self.takes_maximum else -reach
-            cost = self.row_costs[i] * self.label_factors[self.labels[i]]
-            for c in range(n_classes):
-                is_held = (held.constraint.row.index == i) & (held.constraint.output == c)
-                if is_held | (errors[c] >= least):
-                    self.admit_class(i, c, cost, held.share * is_held, errors[c])
-                    held += is_held
-        return self.find_starts()
 
-    cdef double _least_error(self, const double* errors, double worst, double reach) noexcept nogil:
-        """Return the error from which a row's constraints count as contenders for its worst."""
+            fill_errors(&self.rule, scores, self.labels[i], errors)
+            least = self._least_contender(reach) if self.takes_maximum and count > 1 else -reach
+            while held.constraint.row.index == i:
+                shares[held.constraint.output] = held.share
+                held += 1
+            count = 0
+            for c in range(n_classes):
+                chosen[count] = c
+                count += (shares[c] >= 0) | (errors[c] >= least)
+            if e + count > <Py_ssize_t>self.shares.size():
+                self.resize(e + count + 1024)
+            each = self.constraint(i, 0)
+            for c in chosen[:count]:
+                self.constraints[e] = Constraint(each.row, c, each.rival, each.sign)
+                self.costs[e] = self.row_costs[i] * self.label_factors[self.labels[i]]
+                self.shares[e], self.errors[e], shares[c] = max(shares[c], 0), errors[c], -1
+                e += 1
+            if count:
+                self.starts.push_back(e)
+        return self.resize(e)
+
+    cdef double _least_contender(self, double reach) noexcept nogil:
+        """Return the least of `row_errors` that may soon be the row's worst."""
         cdef Py_ssize_t c, count = 0
-        cdef double least = max(worst, 0) - reach
+        cdef const double* errors = self.row_errors.data()
         cdef double* near = self.scratch.data()
+        cdef double worst = 0
+        for c in range(self.n_labels):
+            worst = max(worst, errors[c])
         for c in range(self.n_labels):
             near[count] = errors[c]
-            count += errors[c] >= least
+            count += errors[c] >= worst - reach
         if count <= MOST_CONTENDERS:
-            return least
+            return worst - reach
         nth_element(near, near + count - MOST_CONTENDERS, near + count)
         return near[count - MOST_CONTENDERS]
 
@@ -133,7 +154,7 @@ cdef class ManyClass(Hinges):
         cdef Py_ssize_t i, n_kept = 0, count = self.visits.size()
         cdef double violation
         cdef Sweep result = Sweep(0, 0, 0, 0)
-        cdef Visit visit
+        cdef Visit* visit
         cdef JointRow row = JointRow(
             0, &self.row_errors[0], &self.row_shares[0], INFINITY if self.hard else 1,
             &self.scratch[0],
@@ -145,19 +166,19 @@ cdef class ManyClass(Hinges):
 
         for i in range(count):
             self._prefetch(visits + i, count - i)
-            visit = visits[i]
+            visits[n_kept] = visits[i]
+            visit = &visits[n_kept]
             row.count = visit.count
-            self._measure(&visit)
+            self._measure(visit)
             violation = row_violation(&self.rule, &row)
             if violation > 0:
                 result.slackness += visit.cost * self._row_slackness(visit.count, violation)
                 result.squared_violation += violation ** 2
                 result.n_steps += 1
                 step_row(&self.rule, &row, visit.curvature, &self.stepped[0])
-                self._apply_step(&visit)
+                self._apply_step(visit)
             result.n_products += visit.count
-            self._shrink(&visit, limit)
-            visits[n_kept] = visit
+            self._shrink(visit, limit)
             n_kept += visit.count > 0
         self.visits.resize(n_kept)
         if self.sums_to_zero:

@@ -16,6 +16,7 @@ cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
 cdef double SAMPLE_GAP = 0.1
 cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
+cdef double MARGIN_ROUNDING = 4e-15
 cdef double TIGHT_GAP = 1e-5  # ascent is slow to get this far
 cdef double VERY_TALL = 256  # rows for each feature
 
@@ -185,7 +186,7 @@ cdef class Rounds:
         cdef double count = self.problem.shares.size() + 1
         self.ascent.n_products += self._scoring_work() / 4
         cdef double spent = self.ascent.n_products / (self._step_in_sweeps(count) * count)
-        spent /= NEWTON_STEPS
+        spent /= NEWTON_STEPS * (1 + self.problem.takes_maximum)
         if spent > 1 or (spent > FAIR_TRIAL and gap > self.aim ** spent):
             self.uses_newton = True
             self._rescore(True)
@@ -258,6 +259,10 @@ cdef class Rounds:
 
     cdef int _measure_gap(self, double dual) except -1 nogil:
         self._rescore(True)
+        cdef size_t e
+        cdef double* errors = self.problem.errors.data()
+        for e in range(self.problem.errors.size()):  # the gap must survive another's arithmetic
+            errors[e] += MARGIN_ROUNDING
         cdef double primal = self.problem.primal()
         self.gap = max(1 - dual / primal, 0) if primal > 0 else 1
         return 0

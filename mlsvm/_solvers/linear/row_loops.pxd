@@ -22,6 +22,9 @@ cdef struct Constraint:
     int rival
     double sign
 
+cdef enum:
+    MOST_PADDED = 128  # outputs of dense rows that `score_rows` takes side by side
+
 cdef double inner(const double* a, const double* b, Py_ssize_t count) noexcept nogil
 cdef void scale(double* a, double factor, Py_ssize_t count) noexcept nogil
 cdef void add_scaled(double* a, double factor, const double* b, Py_ssize_t count) noexcept nogil

@@ -5,12 +5,14 @@ offset costs no precision and no copy. For one output, `weights` points at its f
 """
 
 from cython cimport floating
+from libc.string cimport memcpy
 
+from mlsvm._solvers.linear.buffer cimport LINE, whole_lines
 from mlsvm._solvers.linear.lanes cimport N_LANES, Lanes, all_lanes, fetch_line, load, store, total
 
 cdef enum:
     LOOKAHEAD = 8  # rows
-    LINE = 64  # bytes
+    LINE_BYTES = 64
 
 
 cdef double inner(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
@@ -147,11 +149,11 @@ cdef void prefetch(const Layout* layout, Row row) noexcept nogil:
     cdef const char* values = <const char*>layout.values
     values += row.start * (sizeof(float) if layout.single_precision else sizeof(double))
     fetch_line(values)
-    fetch_line(values + LINE)
-    fetch_line(values + 2 * LINE)
+    fetch_line(values + LINE_BYTES)
+    fetch_line(values + 2 * LINE_BYTES)
     if layout.columns != NULL:
         fetch_line(layout.columns + row.start)
-        fetch_line(<const char*>(layout.columns + row.start) + LINE)
+        fetch_line(<const char*>(layout.columns + row.start) + LINE_BYTES)
 
 
 cdef void prefetch_weights(const Layout* layout, Row row, const double* weights) noexcept nogil:
@@ -165,25 +167,42 @@ cdef void prefetch_all(const Layout* layout, Row row, const double* weights) noe
     """Start to load the weights of all outputs for a sparse row."""
     cdef Py_ssize_t j, line, n_outputs = layout.n_outputs
     for j in range(row.start, row.start + row.length):
-        for line in range((8 * n_outputs + LINE - 1) // LINE):
-            fetch_line(<const char*>(weights + layout.columns[j] * n_outputs) + line * LINE)
+        for line in range(whole_lines(n_outputs) // LINE):
+            fetch_line(weights + layout.columns[j] * n_outputs + line * LINE)
+
+
+cdef inline void typed_score_all(
+    const floating* values, const Layout* layout, Row row, const double* weights, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t j, first = 0, stride = layout.feature_stride
+    cdef const floating* x = values + row.start
+    cdef const double* lane
+    cdef Lanes sums
+    while first < layout.n_outputs:
+        first = min(first, stride - N_LANES)  # the last vector may overlap the one before
+        lane = weights + first
+        sums = all_lanes(layout.constant) * load(lane + layout.n_features * stride)
+        if layout.columns == NULL:
+            for j in range(row.length):
+                sums = sums + all_lanes(x[j] - layout.centre[j]) * load(lane + j * stride)
+        else:
+            for j in range(row.length):
+                sums = sums + all_lanes(x[j]) * load(lane + layout.columns[row.start + j] * stride)
+        store(scores + first, sums)
+        first += N_LANES
 
 
 cdef void score_all(
     const Layout* layout, Row row, const double* weights, double* scores
 ) noexcept nogil:
-    """Score a sparse row for all outputs, whose weights for a feature lie side by side."""
-    cdef Py_ssize_t j, first = 0, n_outputs = layout.n_outputs
-    cdef const int* columns = layout.columns + row.start
-    cdef Lanes lanes, sums
-    while first < n_outputs:
-        first = min(first, n_outputs - N_LANES)  # the last vector may overlap the one before
-        sums = all_lanes(layout.constant) * load(weights + layout.n_features * n_outputs + first)
-        for j in range(row.length):
-            lanes = load(weights + columns[j] * n_outputs + first)
-            sums = sums + all_lanes(stored(layout, row, j)) * lanes
-        store(scores + first, sums)
-        first += N_LANES
+    """Score a row for all outputs, whose weights for a feature lie side by side.
+
+    The feature stride is a vector or more, and `scores` needs that much room.
+    """
+    if layout.single_precision:
+        typed_score_all(<const float*>layout.values, layout, row, weights, scores)
+    else:
+        typed_score_all(<const double*>layout.values, layout, row, weights, scores)
 
 
 cdef void add_to_all(
@@ -210,16 +229,23 @@ cdef void score_rows(
 ) noexcept nogil:
     """Fill `scores`, of shape (count, n_outputs)."""
     cdef Layout layout = shared[0]  # a copy can stay in registers
-    cdef Py_ssize_t i, output
+    cdef Py_ssize_t i, output, n_outputs = layout.n_outputs
+    cdef bint side_by_side = layout.feature_stride >= LINE
+    cdef double[MOST_PADDED] padded
     for i in range(count):
         prefetch(&layout, rows[min(i + LOOKAHEAD, count - 1)])
-        if layout.feature_stride >= N_LANES:
+        if not side_by_side:
+            for output in range(n_outputs):
+                scores[output] = dot(&layout, rows[i], weights + output * layout.output_stride)
+        elif layout.columns != NULL:
             prefetch_all(&layout, rows[min(i + 2, count - 1)], weights)
             score_all(&layout, rows[i], weights, scores)
+        elif (count - i) * n_outputs >= layout.feature_stride:
+            score_all(&layout, rows[i], weights, scores)  # the next rows overwrite the padding
         else:
-            for output in range(layout.n_outputs):
-                scores[output] = dot(&layout, rows[i], weights + output * layout.output_stride)
-        scores += layout.n_outputs
+            score_all(&layout, rows[i], weights, padded)
+            memcpy(scores, padded, n_outputs * sizeof(double))
+        scores += n_outputs
 
 
 cdef void measure_margins(

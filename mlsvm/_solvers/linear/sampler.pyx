@@ -10,19 +10,19 @@ cdef class Sampler:
 
     cdef int reset(self) except -1 nogil:
         """Turn to a new problem."""
-        cdef Py_ssize_t i, n_rows = self.problem.labels.size()
+        cdef Py_ssize_t start, stop = 0, n_rows = self.problem.labels.size()
         cdef const int* labels = self.problem.labels.data()
         cdef const double* costs = self.problem.row_costs.data()
         cdef double total_cost = 0
         self.run_starts.assign(1, 0)
         self.label_counts.assign(self.problem.n_labels, 0)
-        while self.run_starts.back() < n_rows:
-            i = self.run_starts.back()
-            while i < n_rows and labels[i] == labels[self.run_starts.back()]:
-                total_cost += costs[i]
-                i += 1
-            self.label_counts[labels[i - 1]] += i - self.run_starts.back()
-            self.run_starts.push_back(i)
+        while stop < n_rows:
+            start = stop
+            while stop < n_rows and labels[stop] == labels[start]:
+                total_cost += costs[stop]
+                stop += 1
+            self.label_counts[labels[start]] += stop - start
+            self.run_starts.push_back(stop)
         self.total_cost = total_cost
         return 0
 

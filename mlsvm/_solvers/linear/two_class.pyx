@@ -87,12 +87,18 @@ cdef class TwoClass(Hinges):
     cdef double _mean_shift(self) except? -1 nogil:
         """Take Newton's steps on the squared hinges: each goes to the violators' mean residual."""
         cdef size_t i, count = self.labels.size()
-        cdef double step, sign, total, shift = 0
+        cdef double step, sign, is_support, total = 0, shift = 0
+        cdef const Constraint* each
         cdef const int* labels = self.labels.data()
         cdef const double* scores = self.scores.data()
         self.products.resize(2 * count)
         cdef double* residuals = self.products.data()
         cdef double* is_violated = residuals + count
+        for i in range(self.shares.size()):  # start from what the support vectors suggest
+            each, is_support = &self.constraints[i], self.shares[i] > 0
+            step = each.sign * (1 - self.ridge * self.shares[i]) - scores[each.row.index]
+            shift, total = shift + is_support * step, total + is_support
+        shift /= max(total, 1)
         for _ in range(MOST_MEAN_STEPS):
             for i in range(count):
                 sign = 2 * labels[i] - 1
@@ -154,13 +160,14 @@ cdef class TwoClass(Hinges):
         cdef Py_ssize_t i, n_kept = 0, n_steps = 0, count = self.active.size()
         cdef double error, gradient, share, excess, slackness = 0, squares = 0
         cdef double ridge = self.ridge, top = self.top
-        cdef Coordinate each
+        cdef Coordinate* each
         for i in range(1, count):
             swap[Coordinate](active[i], active[random_below(&self.random_state, i + 1)])
 
         for i in range(count):
             prefetch(layout, active[min(i + LOOKAHEAD, count - 1)].row)
-            each = active[i]
+            active[n_kept] = active[i]
+            each = &active[n_kept]
             error = 1 - copysign(1, each.signed_cost) * dot(layout, each.row, weights)
             gradient = error - ridge * each.share
             share = min(max(each.share + gradient * each.reach, 0), top)
@@ -177,7 +184,6 @@ cdef class TwoClass(Hinges):
                 squares += gradient ** 2
                 n_steps += 1
                 self.shares[each.place] = each.share = share
-            active[n_kept] = each
             n_kept += 1
         self.active.resize(n_kept)
         return Sweep(slackness, squares, n_steps, count)
