@@ -28,6 +28,9 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mprefe
 INSTRUCTION_SETS = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):  # GCC or Clang; MSVC's platform is "win-amd64"
     INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
+elif sysconfig.get_platform().endswith("universal2"):  # one macOS binary for Intel and Arm
+    for name, flags in {"avx2": AVX2, "avx512": AVX512}.items():
+        INSTRUCTION_SETS[name] = [word for flag in flags for word in ("-Xarch_x86_64", flag)]
 
 
 def per_instruction_set(extension: Extension) -> Iterator[Extension]:
@@ -56,7 +59,9 @@ def extensions() -> Iterator[Extension]:
         "auto_pickle": False,
     }
     folder = "build/sanitized" if SANITIZE else "build/cython"
-    for module in cythonize(modules, build_dir=folder, compiler_directives=directives):
+    for module in cythonize(
+        modules, build_dir=folder, compiler_directives=directives, nthreads=os.cpu_count()
+    ):
         if module.name.endswith("_loops"):
             yield from per_instruction_set(module)
         else:
@@ -84,4 +89,5 @@ class BuildExtensions(build_ext):
         super().copy_extensions_to_source()
 
 
-setup(ext_modules=list(extensions()), cmdclass={"build_ext": BuildExtensions})
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(ext_modules=list(extensions()), cmdclass={"build_ext": BuildExtensions})
