@@ -40,13 +40,15 @@ def solve(
         return _solve_with_kernel(kernel, X, problem, model, limits, team)
     if isinstance(model, Formulation):
         return linear.solve_joint(X, problem, model, limits, team, solver)
-    if solver == "auto" and limits.max_iter < 0 and _has_few_rows(X, problem, model):
+    if solver == "auto" and limits.max_iter < 0 and _suits_smo(X, problem, model):
         return _solve_by_smo_first(kernel, X, problem, model, limits, team)
     return linear.solve_machines(X, problem, model, limits, team, solver)
 
 
-def _has_few_rows(X: Any, problem: Problem, machines: Machines) -> bool:
+def _suits_smo(X: Any, problem: Problem, machines: Machines) -> bool:
     """Return whether each machine's kernel matrix costs less than the passes that it saves."""
+    if not (problem.fit_intercept or machines.code is None or np.ptp(machines.code, 0).all()):
+        return False  # SMO would need an intercept to give one-sided machines their constant score
     counts = np.sort(np.diff(problem.class_start))
     n_rows = counts[-2:].sum() if machines.code is None else counts.sum()
     return not issparse(X) and n_rows <= min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1])

@@ -49,7 +49,8 @@ cdef class Ascent:
             self.anchors[output] = weights[place]
             weights[place] += self.excesses[output]
 
-        cdef Sweep sweep = self.problem.sweep(self.limit)
+        cdef Sweep sweep = Sweep(0, 0, 0, 0)
+        self.problem.sweep(self.limit, &sweep)
         self.limit = SHRINK * sqrt(sweep.squared_violation / max(sweep.n_steps, 1))
         self.n_products += sweep.n_products
         self.n_sweeps += 1

@@ -30,8 +30,12 @@ cdef enum Progress:
     STUCK
     UNBOUNDED
 
+cdef enum:
+    ROWS_PER_CHECK = 1024  # for Ctrl-C
+
 cdef struct Held:
-    Constraint constraint
+    int row
+    int output
     double share
 
 
@@ -88,7 +92,7 @@ cdef class Hinges:
     cdef int balance(self) except -1 nogil
     cdef int settle_intercept(self) except -1 nogil
     cdef int begin_sweeps(self) except -1 nogil
-    cdef Sweep sweep(self, double limit) noexcept nogil
+    cdef int sweep(self, double limit, Sweep* result) except -1 nogil
 
 
 cdef inline Py_ssize_t random_below(uint64_t* state, Py_ssize_t bound) noexcept nogil:

@@ -53,11 +53,13 @@ cdef class Hinges:
     cdef int hold_support(self) except -1 nogil:
         """Move the constraints that have a share to `held`, which ends with one of no row."""
         cdef Py_ssize_t e, n_held = 0
+        cdef const Constraint* each
         self.held.resize(self.shares.size() + 1)
         for e in range(<Py_ssize_t>self.shares.size()):
-            self.held[n_held] = Held(self.constraints[e], self.shares[e])
+            each = &self.constraints[e]
+            self.held[n_held] = Held(each.row.index, each.output, self.shares[e])
             n_held += (self.shares[e] > 0) | self.keeps_all
-        self.held[n_held].constraint.row.index = -1
+        self.held[n_held].row = -1
         return self.clear()
 
     cdef int admit(self, Constraint constraint, double cost, double share) except -1 nogil:
@@ -140,7 +142,7 @@ cdef class Hinges:
             shares[e] = share if share < top else top
 
     cdef int linearise(self, double width, Curvature* curvature) except -1 nogil:
-        """Differentiate `respond` where it gave the present shares."""
+        """Add to `curvature` the derivative of `respond` where it gave the present shares."""
         cdef size_t e, count = self.shares.size()
         cdef double top = self.top
         cdef const double* shares = self.shares.data()
@@ -177,9 +179,10 @@ cdef class Hinges:
         """Make the whole working set active for `sweep`."""
         raise NotImplementedError
 
-    cdef Sweep sweep(self, double limit) noexcept nogil:
-        """Maximise the dual over each active row in random order, and retire the idle ones.
+    cdef int sweep(self, double limit, Sweep* result) except -1 nogil:
+        """Maximise the dual over each active row in random order, and note it in `result`.
 
-        The constant feature is treated like any other. `errors` are left behind.
+        Constraints that press on a bound by more than `limit` retire. The constant feature is
+        treated like any other. `errors` are left behind.
         """
-        return Sweep(0, 0, 0, 0)
+        raise NotImplementedError

@@ -14,7 +14,7 @@ from libcpp.vector cimport vector
 from mlsvm._native.team cimport Team
 from mlsvm._solvers.linear.buffer cimport LINE, Buffer, whole_lines
 from mlsvm._solvers.linear.design cimport Design, Samples
-from mlsvm._solvers.linear.hinges cimport random_below
+from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, random_below
 from mlsvm._solvers.linear.lanes cimport fetch_line
 from mlsvm._solvers.linear.row_loops cimport Row, add_to_all, prefetch, prefetch_all, score_all
 
@@ -156,7 +156,7 @@ cdef class Lockstep:
         for lane in range(self.width):
             self.slackness[lane] = 0
         for i in range(count):
-            if i % 4096 == 0:
+            if i % ROWS_PER_CHECK == 0:
                 self.design.team.check(self.design.thread)
             if i + LOOKAHEAD < count:
                 prefetch(&self.design.layout, visits[i + LOOKAHEAD].row)

@@ -9,7 +9,7 @@ from libcpp.algorithm cimport nth_element, swap
 from mlsvm._solvers.joint.row cimport SCRATCH_PER_CLASS, Row as JointRow
 from mlsvm._solvers.joint.row_steps cimport Kind, fill_errors, make_rule, row_violation, step_row
 from mlsvm._solvers.linear.design cimport Design
-from mlsvm._solvers.linear.hinges cimport Held, Sweep, hinge, random_below
+from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, Held, Sweep, hinge, random_below
 from mlsvm._solvers.linear.lanes cimport fetch_line
 from mlsvm._solvers.linear.row_loops cimport (
     Constraint,
@@ -25,7 +25,7 @@ from mlsvm._solvers.linear.row_loops cimport (
 
 import numpy as np
 
-from mlsvm._solvers.joint.intercepts import balanced
+from mlsvm._solvers.linear.flows import balancing_factors
 
 cdef Py_ssize_t LOOKAHEAD = 6
 cdef enum:
@@ -76,13 +76,13 @@ cdef class ManyClass(Hinges):
             count = 0
             for c in range(n_classes):
                 count += (scores[c] + offset >= -reach) & (c != self.labels[i])
-            if count == 0 and held.constraint.row.index != i:
+            if count == 0 and held.row != i:
                 continue
 
             fill_errors(&self.rule, scores, self.labels[i], errors)
             least = self._least_contender(reach) if self.takes_maximum and count > 1 else -reach
-            while held.constraint.row.index == i:
-                shares[held.constraint.output] = held.share
+            while held.row == i:
+                shares[held.output] = held.share
                 held += 1
             count = 0
             for c in range(n_classes):
@@ -117,7 +117,6 @@ cdef class ManyClass(Hinges):
         return near[count - MOST_CONTENDERS]
 
     cdef int balance(self) except -1 nogil:
-        """Only each class's totals matter, so balance those as if they were one row's."""
         cdef size_t e
         cdef double[:, ::1] totals, factors
         cdef const Constraint* each
@@ -127,8 +126,7 @@ cdef class ManyClass(Hinges):
             each = &self.constraints[e]
             totals[self.labels[each.row.index], each.output] += self.costs[e] * self.shares[e]
         with gil:
-            kept = balanced(self.formulation, np.asarray(totals), np.arange(self.n_labels + 1))
-            factors = np.minimum(kept / np.where(totals, totals, 1), 1)
+            factors = balancing_factors(self.formulation, np.asarray(totals))
         for e in range(self.shares.size()):
             each = &self.constraints[e]
             self.shares[e] = self.shares[e] * factors[self.labels[each.row.index], each.output]
@@ -149,11 +147,10 @@ cdef class ManyClass(Hinges):
             self.visits[i] = Visit(each.row, first, count, each.rival, cost, cost * norm)
         return 0
 
-    cdef Sweep sweep(self, double limit) noexcept nogil:
+    cdef int sweep(self, double limit, Sweep* result) except -1 nogil:
         cdef Visit* visits = self.visits.data()
         cdef Py_ssize_t i, n_kept = 0, count = self.visits.size()
         cdef double violation
-        cdef Sweep result = Sweep(0, 0, 0, 0)
         cdef Visit* visit
         cdef JointRow row = JointRow(
             0, &self.row_errors[0], &self.row_shares[0], INFINITY if self.hard else 1,
@@ -165,6 +162,8 @@ cdef class ManyClass(Hinges):
             self.common_weights.assign(self.design.layout.n_features + 1, 0)
 
         for i in range(count):
+            if (i + 1) % ROWS_PER_CHECK == 0:
+                self.design.team.check(self.design.thread)
             self._prefetch(visits + i, count - i)
             visits[n_kept] = visits[i]
             visit = &visits[n_kept]
@@ -183,7 +182,7 @@ cdef class ManyClass(Hinges):
         self.visits.resize(n_kept)
         if self.sums_to_zero:
             centre_outputs(&self.design.layout, self.weights.data())
-        return result
+        return 0
 
     cdef void _prefetch(self, const Visit* visits, Py_ssize_t n_left) noexcept nogil:
         """Start to load a later row, and the scattered weights of the next sparse one."""

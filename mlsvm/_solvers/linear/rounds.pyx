@@ -21,7 +21,7 @@ cdef double TIGHT_GAP = 1e-5  # ascent is slow to get this far
 cdef double VERY_TALL = 256  # rows for each feature
 
 # The part of its gap that a round aims to leave, and how near a constraint must be to join it.
-cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 0.4
+cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 1
 cdef double NEWTON_GAIN = 0.03, NEWTON_REACH = 0.5
 cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
 
@@ -105,10 +105,10 @@ cdef class Rounds:
         Ascent goes on from a sample's multipliers. Newton's method goes on from its weights, so
         there the sample has the cost of all the rows.
         """
-        cdef Py_ssize_t quota = self.design.rows.size() // (16 * self.problem.n_labels)
+        cdef Py_ssize_t n_rows = self.design.rows.size()
+        cdef Py_ssize_t quota = max(n_rows // 16, 2 * SMALLEST_SAMPLE) // self.problem.n_labels + 1
         if self.uses_newton:
-            quota = SAMPLE_GROWTH * (self.design.layout.n_features + 1)
-        quota = max(quota, SMALLEST_SAMPLE)
+            quota = max(SAMPLE_GROWTH * (self.design.layout.n_features + 1), SMALLEST_SAMPLE)
         while self.sampler.draw(quota, self.uses_newton) and not self._is_out_of_budget():
             self.design.score(self.sampler.rows, &self.problem.weights[0], &self.problem.scores[0])
             self.problem.select(self.sampler.rows, self._reach())
@@ -186,7 +186,7 @@ cdef class Rounds:
         cdef double count = self.problem.shares.size() + 1
         self.ascent.n_products += self._scoring_work() / 4
         cdef double spent = self.ascent.n_products / (self._step_in_sweeps(count) * count)
-        spent /= NEWTON_STEPS * (1 + self.problem.takes_maximum)
+        spent /= NEWTON_STEPS * (1 + self.problem.takes_maximum)  # its steps are twice the work
         if spent > 1 or (spent > FAIR_TRIAL and gap > self.aim ** spent):
             self.uses_newton = True
             self._rescore(True)
@@ -206,7 +206,7 @@ cdef class Rounds:
     cdef double _reach(self) noexcept nogil:
         if self.uses_newton:
             return NEWTON_REACH
-        return min(ASCENT_REACH, self.ascent.limit / self.problem.margin)
+        return min(ASCENT_REACH, 2 * self.ascent.limit / self.problem.margin)
 
     cdef bint _is_out_of_budget(self) noexcept nogil:
         return self.n_iter == self.max_iter or (self.n_iter > 0 and self.design.team.out_of_time())

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, copysign, fabs, isinf
 from libcpp.algorithm cimport nth_element, swap
 
-from mlsvm._solvers.linear.hinges cimport Held, Sweep, hinge, random_below
+from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, Held, Sweep, hinge, random_below
 from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, add, dot, inner, prefetch
 
 cdef Py_ssize_t LOOKAHEAD = 8
@@ -24,8 +24,8 @@ cdef class TwoClass(Hinges):
         cdef Py_ssize_t place, i, e, count = 0
         cdef double sign
         self.is_held.assign(self.labels.size(), False)
-        while held.constraint.row.index >= 0:
-            self.is_held[held.constraint.row.index] = True
+        while held.row >= 0:
+            self.is_held[held.row] = True
             held += 1
         for place in range(<Py_ssize_t>rows.size()):
             i, chosen[count] = rows[place].index, place
@@ -153,7 +153,7 @@ cdef class TwoClass(Hinges):
             )
         return 0
 
-    cdef Sweep sweep(self, double limit) noexcept nogil:
+    cdef int sweep(self, double limit, Sweep* result) except -1 nogil:
         cdef const Layout* layout = &self.design.layout
         cdef double* weights = self.weights.data()
         cdef Coordinate* active = self.active.data()
@@ -165,6 +165,8 @@ cdef class TwoClass(Hinges):
             swap[Coordinate](active[i], active[random_below(&self.random_state, i + 1)])
 
         for i in range(count):
+            if (i + 1) % ROWS_PER_CHECK == 0:
+                self.design.team.check(self.design.thread)
             prefetch(layout, active[min(i + LOOKAHEAD, count - 1)].row)
             active[n_kept] = active[i]
             each = &active[n_kept]
@@ -186,7 +188,8 @@ cdef class TwoClass(Hinges):
                 self.shares[each.place] = each.share = share
             n_kept += 1
         self.active.resize(n_kept)
-        return Sweep(slackness, squares, n_steps, count)
+        result[0] = Sweep(slackness, squares, n_steps, count)
+        return 0
 
 
 cdef bint comes_first(Kink a, Kink b) noexcept nogil:
