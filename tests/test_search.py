@@ -146,6 +146,11 @@ def test_leave_one_out():
     compare(exact(), {"C": [1, 4], "gamma": [0.1]}, (X[:14], y[:14]), cv=LeaveOneOut())
 
 
+def test_rows_outside_every_fold_are_not_read():
+    data = np.r_[X, np.full((1, 5), np.nan)], np.r_[y, 0]
+    compare(exact(), GRID, data, cv=list(KFold(5).split(X)), refit=False)
+
+
 def test_groups():
     compare(exact(), GRID, params={"groups": np.arange(len(y)) % 7}, cv=GroupKFold(4))
 
@@ -216,8 +221,9 @@ def test_kernel_on_objects():
     compare(exact(kernel=overlap), {"C": [0.3, 1.1]}, (sets, y[:40]))
 
 
-def test_tiny_cache():
-    compare(exact(cache_size=1e-4), GRID)
+@pytest.mark.parametrize("cache_size", [1e-4, 0.01, 0.02])  # the last holds only some folds
+def test_tiny_cache(cache_size):
+    compare(exact(cache_size=cache_size), GRID)
 
 
 @pytest.mark.parametrize("estimator", [OneVsOneSVC, OneVsRestSVC])
@@ -366,7 +372,7 @@ def test_callable_scorer_sees_the_whole_pipeline_and_fresh_rows():
 @pytest.mark.parametrize("error_score", [np.nan, -1])
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_failure_costs_only_its_own_candidate(error_score, n_jobs):
-    clashing = np.r_[X, X], np.r_[y, (y + 1) % 3]  # no hard margin can hold
+    clashing = np.tile(X[:12], (2, 1)), np.r_[y[:12], (y[:12] + 1) % 3]  # no margin can hold
     grid = [{"C": [1, np.inf, 2], "gamma": [0.1]}, {"C": [1, -1, "big"]}, {"gamma": [-1]}]
     options = {"cv": KFold(4, shuffle=True, random_state=0), "return_train_score": True}
     failing = pytest.warns(FitFailedWarning, match="16 fits failed out of a total of 28")

@@ -48,7 +48,8 @@ class PathSearchCV(GridSearchCV):
     It takes the same arguments, tries the same candidates, and gives the same scores to within
     the estimator's `tol`. But it fits a `Pipeline`'s preprocessing once for each fold and setting,
     walks C upwards from warm starts, and shares kernel values among all values of C. Without
-    preprocessing, and unless gamma is ``"scale"``, the folds share them too.
+    preprocessing, the folds share them too, if they fit in `cache_size` and gamma is not
+    ``"scale"``.
 
     Parameters
     ----------
@@ -102,6 +103,8 @@ class PathSearchCV(GridSearchCV):
     >>> PathSearchCV(OneVsOneSVC(), grid).fit(*load_iris(return_X_y=True)).best_params_
     {'C': 1, 'gamma': 0.1}
     """
+
+    __module__ = "mlsvm"  # so that pickles name only the public class
 
     @property
     def set_callbacks(self) -> Any:

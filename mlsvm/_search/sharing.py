@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsvm._estimators.predictor import RawScores
+from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import Targets
 from mlsvm._estimators.training import Training
@@ -16,12 +17,14 @@ from mlsvm._kernels.expansion import KernelExpansion
 from mlsvm._multiclass.decoders import split_rows
 from mlsvm._multiclass.solutions import renumber_rows, stack_outputs
 from mlsvm._native.team import Team
-from mlsvm._search.data import Data, Fold, count_rows
+from mlsvm._search.data import Data, Fold, count_rows, take_rows
 from mlsvm._search.plan import Path
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._typing import Floats, Indices
 
 _BYTES_PER_COEFFICIENT = 12
+_BYTES_PER_VALUE = 4
+_SHARE_OF_ROWS_NEEDED = 0.75  # of a fold's, by the support vectors of any fold at any C
 
 # What a kernel value costs, in terms of adding it to a score.
 _SUMS_PER_FORMULA = 4
@@ -50,22 +53,36 @@ def solve_together(
         n_bytes += _BYTES_PER_COEFFICIENT * problem.costs.size * problem.n_classes
         if n_bytes > training.limits.cache_bytes or type(training.targets) is not Targets:
             break  # the solutions might not fit, or the rows are grouped by more than one label
+        if not _fits_cache(training, team.n_threads):
+            break  # no value would last until the next fold, and the rows would only be longer
         leader = leader or training
         if _has_same_classes(training, leader) and np.bincount(problem.rows).max() == 1:
             members[fold.number] = problem
     if leader is None or len(members) < 2:
         return {}
 
-    merged = _merge(list(members.values()), count_rows(data.X))
-    X = read_samples(leader.model, data.X, leader.kernel.function, reset=False)
-    solutions = iter(replace(leader, X=X, problem=merged).solve(team))
+    n_samples = count_rows(data.X)
+    merged = _merge(list(members.values()), n_samples)
+    X = take_rows(data.X, merged.rows)  # rows that no fold trains on need not be valid
+    X = read_samples(leader.model, X, leader.kernel.function, reset=False)
+    together = replace(leader, X=X, problem=replace(merged, rows=np.arange(len(merged.rows))))
+    solutions = iter(together.solve(team))
     solved = {}
     for number, problem in members.items():
-        places = _places(problem.rows, X.shape[0])[merged.rows]
+        places = _places(problem.rows, n_samples)[merged.rows]
         solved[number] = [
             renumber_rows(next(solutions), places, len(problem.rows)) for _ in problem.costs
         ]
     return solved
+
+
+def _fits_cache(training: Training, n_threads: int) -> bool:
+    """Return whether the cache is likely to keep all the kernel rows that the machines need."""
+    sizes, n_at_once = np.diff(training.problem.class_start), 1
+    if isinstance(training.model, Reduction) and training.model._machines().code is None:
+        sizes, n_at_once = np.sort(sizes)[-2:], min(n_threads, training.model._count_outputs())
+    n_bytes = n_at_once * _BYTES_PER_VALUE * _SHARE_OF_ROWS_NEEDED * int(sizes.sum()) ** 2
+    return n_bytes <= training.limits.cache_bytes
 
 
 def _has_same_classes(a: Training, b: Training) -> bool:
