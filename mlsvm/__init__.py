@@ -2,6 +2,7 @@
 
 A map of the package, in which imports point only downwards::
 
+    plot/         pictures of fitted models
     _search/      PathSearchCV
     _estimators/  the scikit-learn face: parameters, validation, one flow to fit and predict
     _multiclass/  codes, decoders and calibration
@@ -10,6 +11,7 @@ A map of the package, in which imports point only downwards::
     _native/      the choice of instruction set, threads and BLAS
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import mlsvm._native  # noqa: F401  (first, to explain an unbuilt checkout before anything fails)
@@ -20,6 +22,7 @@ from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
 from mlsvm._version import __version__
 
 if TYPE_CHECKING:
+    from mlsvm import plot
     from mlsvm._search.search import PathSearchCV
 
 __all__ = [
@@ -33,6 +36,7 @@ __all__ = [
     "PathSearchCV",
     "WestonWatkinsSVC",
     "__version__",
+    "plot",
 ]
 
 
@@ -41,6 +45,8 @@ def __getattr__(name: str) -> Any:
         from mlsvm._search.search import PathSearchCV
 
         return PathSearchCV
+    if name == "plot":
+        return import_module(f"mlsvm.{name}")
     raise AttributeError(f"module 'mlsvm' has no attribute {name!r}")
 
 
