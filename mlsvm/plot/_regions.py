@@ -79,7 +79,7 @@ class DecisionRegionDisplay:
         points: Floats | None = None,
         point_classes: Indices | None = None,
         support_vectors: Floats | None = None,
-        feature_names: tuple[str, str] = ("", ""),
+        feature_names: tuple[str, ...] = ("", ""),
     ) -> None:
         self.xx0, self.xx1, self.response, self.clearance = xx0, xx1, response, clearance
         self.points, self.point_classes = points, point_classes

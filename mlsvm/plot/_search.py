@@ -180,7 +180,7 @@ def _choose_metric(search: Any, metric: str | None) -> str:
     metrics = [key.removeprefix(prefix) for key in search.cv_results_ if key.startswith(prefix)]
     if metric is None and (len(metrics) == 1 or search.refit in metrics):
         return metrics[0] if len(metrics) == 1 else search.refit
-    if metric not in metrics:
+    if metric is None or metric not in metrics:
         raise ValueError(f"metric must be one of {metrics}. Got {metric!r}.")
     return metric
 
