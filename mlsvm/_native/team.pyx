@@ -69,7 +69,8 @@ cdef class Team:
         self.closed.store(True)
         self.n_events.fetch_add(1)
         for helper in self.helpers:
-            helper.join()
+            if helper.ident is not None:  # one that has yet to run will end at once
+                helper.join()
 
     def map(self, function, items):
         """Return ``[function(item) for item in items]``, computed by all threads."""
@@ -157,9 +158,13 @@ cdef class Team:
         if not self.has_helpers:
             self.has_helpers = True
             for thread in range(1, self.n_threads):
-                helper = threading.Thread(target=self._serve, args=(thread,), name="mlsvm")
-                helper.start()
+                # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
+                helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
                 self.helpers.append(helper)
+                try:
+                    helper.start()
+                except RuntimeError:  # the system has no more threads, so the others do the work
+                    break
         return 0
 
     def _serve(self, int thread):
