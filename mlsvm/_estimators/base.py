@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from mlsvm._estimators.fitted import previous_solution
+from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, previous_solution
 from mlsvm._estimators.outcomes import showing_progress
 from mlsvm._estimators.parameters import SHARED_RULES, Rule, check_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
@@ -32,7 +32,7 @@ _Self = TypeVar("_Self", bound="BaseSVC")
 class BaseSVC(Predictor):
     """A subclass says what to solve, and how to decode the result.
 
-    The name of every fitted attribute ends in an underscore, the private ones too.
+    Every fitted attribute is listed in `FITTED_ATTRIBUTES`.
     """
 
     _rules: ClassVar[dict[str, Rule]] = SHARED_RULES
@@ -119,7 +119,7 @@ class BaseSVC(Predictor):
         self, X: Any, targets: Targets, Cs: Sequence[float], folds: Folds | None, n_outputs: int
     ) -> Problem:
         """Return a problem with costs for each C, each followed by those of its folds."""
-        costs = np.multiply.outer(np.array(Cs, float), targets.weight)
+        costs = targets.costs(Cs)
         step = 1
         if folds is not None:
             step += len(folds.trains_on)
@@ -135,7 +135,8 @@ class BaseSVC(Predictor):
     def _copy(self: _Self, fitted: bool) -> _Self:
         """Return a shallow copy, with or without the fitted attributes."""
         copy = object.__new__(type(self))
-        copy.__dict__ = {k: v for k, v in self.__dict__.items() if fitted or not k.endswith("_")}
+        dropped = () if fitted else FITTED_ATTRIBUTES
+        copy.__dict__ = {k: v for k, v in self.__dict__.items() if k not in dropped}
         return copy
 
     def _make_kernel(self, X: Any, targets: Targets) -> Kernel:

@@ -12,6 +12,14 @@ from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._solvers.problem import Solution
 
+# A fit replaces or removes these. Any other attribute belongs to the user, or to a subclass.
+FITTED_ATTRIBUTES = frozenset(
+    {"n_features_in_", "feature_names_in_", "classes_", "class_weight_", "gamma_", "min_distance_"}
+    | {"support_", "support_vectors_", "n_support_", "dual_coef_", "coef_", "intercept_"}
+    | {"margin_", "n_iter_", "duality_gap_", "_cache_", "_kernel_", "_n_samples_", "_trained_"}
+    | {"_code_", "_indicator_dtype_", "_slopes_", "_offsets_"}
+)
+
 
 def store_solution(
     model: Any, solution: Solution, kernel: Kernel, X: Any, targets: Targets
@@ -27,6 +35,8 @@ def store_solution(
     model.intercept_ = solution.intercept
     if solution.coef is not None:
         model.coef_ = solution.coef
+        if not issparse(model.coef_):  # predictions use a copy, which an edit would not reach
+            model.coef_.flags.writeable = False
     model.n_iter_ = np.maximum(solution.n_iter, 1)
     model.duality_gap_ = solution.duality_gap
     model.gamma_ = kernel.gamma
@@ -76,7 +86,7 @@ def _kernel_expansion(model: Any) -> Expansion:
                     f"support_vectors_ has shape {vectors.shape}, unlike the training rows."
                 )
             vectors = _checked(vectors)
-    dual_coef = csr_array(model.dual_coef_)
+    dual_coef = csr_array(_checked(model.dual_coef_))
     if rows.shape != dual_coef.shape[1:]:
         raise ValueError(
             f"dual_coef_ has shape {dual_coef.shape}, but there are {len(rows)} support vectors."

@@ -49,7 +49,7 @@ SHARED_RULES = {
             is_among(value, ("scale", "auto")) or (is_number(value) and 0 <= value < math.inf)
         ),
     ),
-    "degree": Rule("an integer of at least 0", lambda value: is_integer(value) and value >= 0),
+    "degree": Rule("an integer from 0 to 2**31 - 1", lambda v: is_integer(v) and 0 <= v < 2**31),
     "coef0": Rule("a finite number", lambda value: is_number(value) and math.isfinite(value)),
     "fit_intercept": BOOLEAN,
     "class_weight": Rule(

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlsvm._estimators.fitted import expansion_of
 from mlsvm._estimators.parameters import SHARED_RULES, check_parameter
-from mlsvm._estimators.samples import read_samples
+from mlsvm._estimators.samples import converted, needs_conversion, validate_samples
 from mlsvm._estimators.workers import lent_or_new_team
 from mlsvm._kernels.expansion import Expansion
 from mlsvm._multiclass.decoders import Decoder, HighestScore, split_rows
@@ -124,13 +124,14 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
                 f"need {self._count_outputs()}."
             )
         with lent_or_new_team(self.n_jobs) as team:
-            X = read_samples(self, X, self._kernel_["function"], reset=False)
-            n_rows = X.shape[0]
-            blocks = split_rows(X, n_rows, expansion.values_per_row)
+            kernel = self._kernel_["function"]
+            X = validate_samples(self, X, kernel, reset=False)
+            n_rows, n_copied = X.shape[0], X.shape[1] if needs_conversion(X, kernel) else 0
+            blocks = split_rows(X, n_rows, expansion.values_per_row + n_copied)
             if len(blocks) == 1:
-                return np.ascontiguousarray(function(expansion, X, team))
+                return np.ascontiguousarray(function(expansion, converted(X, kernel), team))
             for rows in blocks:
-                part = function(expansion, X[rows], team)
+                part = function(expansion, converted(X[rows], kernel), team)
                 if rows.start == 0:
                     results = np.empty((n_rows, *part.shape[1:]), part.dtype)
                 results[rows] = part

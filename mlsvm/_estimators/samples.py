@@ -1,80 +1,135 @@
 """Bring X, in whatever form it is held, to the form that a kernel reads."""
 
 import copy
-import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, issparse
-from sklearn.utils.validation import validate_data
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csr_array, dia_array, issparse
+from sklearn.utils.validation import assert_all_finite, validate_data
 
 from mlsvm._typing import Matrix
 
 MAX_DIMENSION = 2**31 - 1  # row and feature numbers are stored in 32 bits
+MAX_MAGNITUDE = 1e150
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_VALUES_PER_BATCH = 2**20
 
 
 def read_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
-    """Validate X, and with `reset` record its features on the estimator. X is never changed."""
+    """Validate and convert X, which is never changed."""
+    return converted(validate_samples(estimator, X, kernel, reset), kernel)
+
+
+def validate_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
+    """Validate X, and with `reset` record its features on the estimator.
+
+    An array of numbers keeps its dtype and order, so that it can be converted a block at a time.
+    """
     if issparse(X):
         X = checked_csr(X)
     if callable(kernel):
         return _read_objects(estimator, X, reset)
     X = _read_matrix(estimator, X, reset)
-    if kernel == "precomputed":
-        if reset and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix. Got shape {X.shape}.")
-        return X.toarray(order="C") if issparse(X) else X
+    if max(X.shape) > MAX_DIMENSION:
+        raise ValueError(f"X has shape {X.shape}, but the limit each way is {MAX_DIMENSION:,}.")
+    if kernel == "precomputed" and reset and X.shape[0] != X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix. Got shape {X.shape}.")
+    _check_values(X.data[:, None] if issparse(X) else X, type(estimator).__name__)
     return X
 
 
+def needs_conversion(X: Any, kernel: Any) -> bool:
+    """Return whether `converted` would make a dense copy of X."""
+    if callable(kernel) or issparse(X):
+        return kernel == "precomputed"
+    return not (X.dtype in _FLOAT_TYPES and X.flags.c_contiguous and X.flags.aligned)
+
+
+def converted(X: Any, kernel: Any) -> Any:
+    """Return validated rows as the kernel reads them."""
+    if not needs_conversion(X, kernel):
+        return X
+    rows = np.empty(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
+    for batch in _batches(X):
+        rows[batch] = X[batch].toarray() if issparse(X) else X[batch]
+    return rows
+
+
+def _batches(X: Any) -> Iterator[slice]:
+    """Split the rows, since Ctrl-C has to wait for a NumPy call to end."""
+    size = 1 + _VALUES_PER_BATCH // X.shape[1]
+    return (slice(start, start + size) for start in range(0, X.shape[0], size))
+
+
 def _read_matrix(estimator: Any, X: Any, reset: bool) -> Matrix:
+    is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
     # scikit-learn's validation takes longer than a small prediction, so skip it where it would
     # find nothing to do.
-    if _is_clean(X) and not hasattr(estimator, "feature_names_in_"):
+    is_plain = is_numeric and type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    if is_plain and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return X
+    dtype = None if is_numeric else _FLOAT_TYPES
     X = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32], order="C"
+        estimator, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
     )
-    if max(X.shape) > MAX_DIMENSION:
-        raise ValueError(f"X has shape {X.shape}, but the limit each way is {MAX_DIMENSION}.")
-    return checked_csr(X) if issparse(X) else np.require(X, requirements=["A", "C"])
+    return checked_csr(X) if issparse(X) and not isinstance(X, csr_array) else X
 
 
-def _is_clean(X: Any) -> bool:
-    return (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.dtype in _FLOAT_TYPES
-        and 0 < X.size <= MAX_DIMENSION
-        and X.flags.c_contiguous
-        and X.flags.aligned
-        and math.isfinite(np.vdot(X, X))
-    )
+def _check_values(X: NDArray[Any], estimator_name: str) -> None:
+    """Refuse NaN, infinity, and values whose squares overflow."""
+    if X.dtype.kind != "f":
+        return
+    for batch in _batches(X):
+        values = X[batch].ravel("K")
+        if not float(np.vdot(values, values)) < MAX_MAGNITUDE**2:
+            assert_all_finite(values, estimator_name=estimator_name, input_name="X")
+            if not (largest := float(np.abs(values).max())) <= MAX_MAGNITUDE:
+                raise ValueError(
+                    f"X has a value of size {largest:g}, on which a kernel overflows. Scale the "
+                    "features, as by StandardScaler."
+                )
 
 
 def checked_csr(X: Any) -> csr_array:
     """Return CSR with sorted, unrepeated indices. SciPy's own conversions trust the structure."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D sparse array. Got shape {X.shape}.")
-    if X.format in ("csr", "csc", "bsr"):
-        if np.any(X.indptr[1:] < X.indptr[:-1]):
-            raise ValueError("The sparse matrix X is malformed: its index pointer decreases.")
-        X = copy.copy(X)  # the check may replace attributes
-        X.check_format(full_check=True)
-    elif X.format == "coo":
-        X = coo_array((X.data, X.coords), shape=X.shape)
-    X = X.tocsr()
+    try:
+        X = _well_formed(X).tocsr()
+    except ValueError as error:
+        raise ValueError(f"The sparse matrix is malformed: {error}") from error
     # A new object also forgets any stale claim to be in canonical form.
-    X = csr_array(tuple(map(np.ascontiguousarray, (X.data, X.indices, X.indptr))), shape=X.shape)
+    parts = (np.require(part, requirements=["A", "C"]) for part in (X.data, X.indices, X.indptr))
+    X = csr_array(tuple(parts), shape=X.shape)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _well_formed(X: Any) -> Any:
+    """Return X in a form that has been checked. Only some constructors and formats have checks."""
+    if X.format in ("csr", "csc", "bsr"):
+        if np.any(X.indptr[1:] < X.indptr[:-1]):
+            raise ValueError("its index pointer decreases")
+        X = copy.copy(X)  # the check may replace attributes
+        X.check_format(full_check=True)
+        return X
+    if X.format == "dia":
+        return dia_array((X.data, X.offsets), shape=X.shape)
+    if X.format == "lil":
+        lengths = list(map(len, X.rows))
+        if len(lengths) != X.shape[0] or lengths != list(map(len, X.data)):
+            raise ValueError("its rows and its data differ in length")
+        return _well_formed(X.tocsr())
+    X = X.tocoo()
+    return coo_array((X.data, X.coords), shape=X.shape)
 
 
 def _read_objects(estimator: Any, X: Any, reset: bool) -> Any:

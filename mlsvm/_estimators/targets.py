@@ -1,15 +1,23 @@
 """Encode labels and weights, and find the rows that take part in training."""
 
-from collections.abc import Mapping
+import math
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+from sklearn.utils.multiclass import is_multilabel
 
+from mlsvm._estimators.samples import checked_csr
 from mlsvm._typing import Floats, Indices
+
+# The solvers square the multipliers, which are as large as the costs.
+_LEAST_COST, _GREATEST_COST = 1e-100, 1e100
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,17 @@ class Targets:
     sample_weight: Floats
     weight: Floats
 
+    def costs(self, Cs: Sequence[float]) -> Floats:
+        """Return each row's cost, for each C."""
+        heaviest = float(self.weight.max())
+        for C in map(float, Cs):
+            if math.inf != C and not _LEAST_COST <= C * heaviest <= _GREATEST_COST:
+                raise ValueError(
+                    f"C times the weights reaches {C * heaviest:g}, but must be between "
+                    f"{_LEAST_COST:g} and {_GREATEST_COST:g}. For the hard margin, use C=np.inf."
+                )
+        return np.multiply.outer(np.array(Cs, float), self.weight)
+
     def strata(self) -> Indices:
         """Return a number for each of `rows`, such that folds should share each number evenly."""
         return np.repeat(np.arange(len(self.trained)), np.diff(self.class_start))
@@ -52,16 +71,23 @@ def read_targets(
     y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
 ) -> Targets:
     """Validate and encode the labels and weights of `n_samples` rows."""
-    classes, labels = np.unique(_read_labels(y, n_samples), return_inverse=True)
+    classes, labels = _encode(_read_labels(y, n_samples))
     if len(classes) > max_classes:
         raise ValueError(
             f"y has {len(classes):,} classes, but this estimator's limit is {max_classes:,}. "
             "If y holds measurements rather than labels, use a regressor."
         )
+    if len(classes) > max(_FEW_CLASSES, n_samples / 2):
+        warnings.warn(
+            f"y has {len(classes):,} classes in {n_samples:,} rows, so it could represent a "
+            "regression problem. If y holds measurements rather than labels, use a regressor.",
+            stacklevel=6,
+        )
     sample_weight = read_sample_weight(sample_weight, n_samples)
     class_totals: Any = np.bincount(labels, sample_weight, len(classes))
     class_weight = read_class_weight(class_weight, classes, class_totals)
-    weight = sample_weight * class_weight[labels]
+    with np.errstate(over="ignore"):  # shows in the costs
+        weight = sample_weight * class_weight[labels]
 
     (rows,) = weight.nonzero()
     # NumPy sorts 16-bit keys in linear time.
@@ -82,17 +108,40 @@ def read_targets(
 def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    # A flat array of integers or strings leaves scikit-learn's slow checks nothing to find.
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
-        if is_multilabel(y):
+    if not (type(y) is np.ndarray and y.ndim == 1):  # or scikit-learn's slow checks find nothing
+        if is_multilabel(checked_csr(y) if issparse(y) else y):
             raise ValueError(
                 "y is a multilabel indicator matrix, which only OneVsRestSVC takes. This estimator "
                 "needs one label for each row."
             )
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_classification_targets(y)
+        if issparse(y):
+            raise ValueError("y must have one label for each row, and cannot be sparse.")
+        y = column_or_1d(y, warn=True)
     check_length(len(y), n_samples)
     return y
+
+
+def _encode(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """Return the sorted labels, and each row's place among them."""
+    if y.dtype != object:
+        if y.dtype.kind not in "biuUT":
+            y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+            if y.dtype.kind not in "fmM" or (y.dtype.kind == "f" and np.any(y != np.round(y))):
+                _refuse_labels("continuous" if y.dtype.kind == "f" else y.dtype.name)
+        return np.unique(y, return_inverse=True)
+    # Sorting a million objects would take seconds, during which Ctrl-C goes unheard.
+    for kind in set(map(type, y)):
+        if not issubclass(kind, str):
+            _refuse_labels(f"objects of type {kind.__name__}, which may be missing values")
+    places = {label: place for place, label in enumerate(sorted(set(y)))}
+    return np.array(list(places), object), np.fromiter(map(places.get, y), np.intp, len(y))
+
+
+def _refuse_labels(kind: str) -> NoReturn:
+    raise ValueError(
+        f"Unknown label type: {kind}. y must be all whole numbers or all strings. If it holds "
+        "measurements rather than labels, use a regressor."
+    )
 
 
 def check_length(n_targets: int, n_samples: int) -> None:
@@ -114,6 +163,8 @@ def read_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
         raise ValueError(f"sample_weight has shape {weights.shape}. Expected ({n_samples},).")
     if weights.min() < 0:
         raise ValueError("Negative values in data passed to sample_weight.")
+    if float(weights.max()) * n_samples == math.inf:
+        raise ValueError("The sum of the weights overflows. Scale sample_weight down.")
     return weights
 
 
