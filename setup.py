@@ -57,6 +57,7 @@ def extensions() -> Iterator[Extension]:
         "cdivision": True,
         "cpow": True,
         "auto_pickle": False,
+        "show_performance_hints": not SANITIZE,  # which would be to drop the checks
     }
     folder = "build/sanitized" if SANITIZE else "build/cython"
     for module in cythonize(
