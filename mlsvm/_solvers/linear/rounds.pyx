@@ -68,7 +68,9 @@ cdef class Rounds:
             return Status.INSEPARABLE if self.problem.hard else Status.STALLED
         if progress == STUCK:
             return Status.STALLED
-        return Status.REACHED_MAX_ITER if self.n_iter == self.max_iter else Status.REACHED_MAX_TIME
+        if 0 <= self.max_iter <= self.n_iter:
+            return Status.REACHED_MAX_ITER
+        return Status.REACHED_MAX_TIME
 
     cdef int _prepare(self) except -1 nogil:
         cdef Py_ssize_t n_rows = self.design.rows.size()
