@@ -222,8 +222,9 @@ def test_kernel_on_objects():
 
 
 @pytest.mark.parametrize("cache_size", [1e-4, 0.01, 0.02])  # the last holds only some folds
-def test_tiny_cache(cache_size):
-    compare(exact(cache_size=cache_size), GRID)
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_tiny_cache(cache_size, n_jobs):
+    compare(exact(cache_size=cache_size), GRID, n_jobs=n_jobs)
 
 
 @pytest.mark.parametrize("estimator", [OneVsOneSVC, OneVsRestSVC])

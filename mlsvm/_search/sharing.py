@@ -53,7 +53,7 @@ def solve_together(
         n_bytes += _BYTES_PER_COEFFICIENT * problem.costs.size * problem.n_classes
         if n_bytes > training.limits.cache_bytes or type(training.targets) is not Targets:
             break  # the solutions might not fit, or the rows are grouped by more than one label
-        if not _fits_cache(training, team.n_threads):
+        if not fits_cache(training, team.n_threads):
             break  # no value would last until the next fold, and the rows would only be longer
         leader = leader or training
         if _has_same_classes(training, leader) and np.bincount(problem.rows).max() == 1:
@@ -76,7 +76,7 @@ def solve_together(
     return solved
 
 
-def _fits_cache(training: Training, n_threads: int) -> bool:
+def fits_cache(training: Training, n_threads: int) -> bool:
     """Return whether the cache is likely to keep all the kernel rows that the machines need."""
     sizes, n_at_once = np.diff(training.problem.class_start), 1
     if isinstance(training.model, Reduction) and training.model._machines().code is None:

@@ -15,6 +15,7 @@ from mlsvm._native.threads import working_team
 from mlsvm._search.data import Fold
 from mlsvm._search.jobs import Search, run_job
 from mlsvm._search.plan import Job, Path, plan_jobs
+from mlsvm._search.sharing import fits_cache, prepare
 from mlsvm._search.tally import Tally
 
 _JOBS_PER_PROCESS = 2  # since jobs differ in length, and one process cannot help another
@@ -52,6 +53,7 @@ class Workers:
         if n_workers > 1:
             with working_team(n_threads) as team_for_one:
                 n_threads = min(n_workers * team_for_one.n_threads, cpu_count())
+            jobs = [part for job in jobs for part in _split_if_too_large(search, job, n_threads)]
         waiting, lock = iter(enumerate(jobs)), threading.Lock()
         unfinished = dict(enumerate(jobs))
 
@@ -86,6 +88,16 @@ class Workers:
         )
         for outcomes in parallel(delayed(run_job)(search, job) for job in jobs):
             self.tally.add(outcomes)
+
+
+def _split_if_too_large(search: Search, job: Job, n_threads: int) -> list[Job]:
+    """Folds that cannot share a cache are better solved side by side than in turn."""
+    if len(job.folds) > 1:
+        with suppress(Exception):  # the job will report it
+            training = prepare(job.paths[0], search.data.part(job.folds[0].train))
+            if not fits_cache(training, n_threads):
+                return [Job(job.paths, [fold]) for fold in job.folds]
+    return [job]
 
 
 def _is_all_native(search: Search, paths: list[Path]) -> bool:
