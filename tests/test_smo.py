@@ -241,9 +241,16 @@ def test_unbounded_dual_of_an_indefinite_kernel_ends_with_a_warning():
         assert np.isfinite(model.fit(X, y).decision_function(X)).all()
 
 
-@pytest.mark.parametrize("cache_size", [1024, 1.2])
+@pytest.mark.parametrize("cache_size", [1024, 2])
 @pytest.mark.parametrize("params", [{}, {"tol": 1e-8}, {"loss": "squared_hinge"}], ids=str)
 def test_pairs_that_share_rows_of_a_costly_kernel_are_exact(params, cache_size):
-    X, y = noisy(n_features=300, n_classes=5)
+    X, y = noisy(900, n_features=300, n_classes=5)
     model = OneVsOneSVC(C=3, cache_size=cache_size, **params).fit(X, y)
     assert kkt_violation(model, X, y) <= model.tol
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("estimator", [OneVsOneSVC, OneVsRestSVC])
+def test_few_rows_with_many_features_are_exact(estimator, kernel):
+    X, y = noisy(300, n_features=1100)
+    assert kkt_violation(estimator(kernel=kernel).fit(X, y), X, y) <= 1e-3

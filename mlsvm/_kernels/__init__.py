@@ -3,7 +3,7 @@
 ``kernel``     the kernel's parameters, and ``gamma="scale"``
 ``basis``      a kernel with its reference rows; makes the Gram objects below
 ``rows``       rows centred, scaled, and multiplied in blocks: ``dense_rows``, ``sparse_rows``
-``gram``       blocks of kernel values from a formula, an array or a callable
+``gram``       blocks of kernel values from a formula, an array or a callable; or ``whole_gram``
 ``matrix``     what a solver sees: a working set's Gram matrix, and products; with ``cache``
                and ``pair_matrix``, which shares rows among the machines of all pairs
 ``expansion``  a fitted model's scores; with ``evaluation``

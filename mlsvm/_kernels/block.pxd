@@ -82,3 +82,17 @@ cdef inline bint is_consecutive(Selection rows) noexcept nogil:
         if rows.indices[i] != rows.indices[0] + i:
             return False
     return True
+
+
+cdef inline void mirror(
+    Strided square, Py_ssize_t first, Py_ssize_t last, Py_ssize_t size, bint single
+) noexcept nogil:
+    """Copy the rows from `first` up to `last` of a symmetric matrix into the rows below them."""
+    cdef Py_ssize_t row, column
+    cdef char* out
+    while first < last:  # a few rows at a time, so that their cache lines are used up
+        for row in range(last, size):
+            out = locate(square, row, 0, single)
+            for column in range(first, min(first + 16, last)):
+                store(out, column, load(square.data, column * square.stride + row, single), single)
+        first += 16

@@ -175,7 +175,7 @@ cdef class StoredGram(Gram):
     cdef const Py_ssize_t* target_offsets
 
     def __init__(self, Team team, values, source_offsets, target_offsets):
-        super().__init__(team, len(source_offsets), len(target_offsets), False, 3)
+        super().__init__(team, len(source_offsets), len(target_offsets), False, 1.1)
         self.owners = values, source_offsets, target_offsets
         self.values = <char*>address_of(values)
         self.stored_single = values.dtype == np.float32

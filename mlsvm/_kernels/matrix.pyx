@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
 from mlsvm._kernels.block cimport (
-    MAX_BLOCK, Block, count_from, everything, load, locate, part, store, value_size,
+    MAX_BLOCK, Block, count_from, everything, locate, mirror, part, value_size,
 )
 from mlsvm._kernels.gram cimport COSTLY_KERNEL
 from mlsvm._kernels.sum_loops cimport add_terms, gather
@@ -17,7 +17,6 @@ from mlsvm._native.memory cimport count_pieces, padded, scratch
 
 cdef enum:
     MAX_CHUNK = MAX_BLOCK // 2
-    MIRROR_TILE = 16
 
 # Nanoseconds for a cached value: to store it in memory that the system must first provide, to read
 # it in order, and to pick it out of its row.
@@ -105,7 +104,7 @@ cdef class KernelMatrix:
                 gather(self.cached_row(members[i], members[start]), members + start, end - start,
                        locate(out, i, start, single), single)
             start = end
-        mirror(out, n_cached, n_members, single)
+        mirror(out, 0, n_cached, n_members, single)
         return n_cached
 
     cdef int add_product(self, vector[Term]& terms, Outputs outputs, int thread) except -1 nogil:
@@ -222,15 +221,3 @@ cdef class KernelMatrix:
 
 cdef int add_tile(void* matrix, Py_ssize_t tile, int thread) except -1 nogil:
     return (<KernelMatrix>matrix)._add_tile(tile, thread)
-
-
-cdef void mirror(Strided square, Py_ssize_t n_known, Py_ssize_t size, bint single) noexcept nogil:
-    """Copy the first `n_known` rows of a symmetric matrix into its first columns."""
-    cdef Py_ssize_t band, top, row, column
-    cdef char* out
-    for band in range(count_pieces(n_known, MIRROR_TILE)):
-        top = band * MIRROR_TILE
-        for row in range(n_known, size):
-            out = locate(square, row, 0, single)
-            for column in range(top, min(top + MIRROR_TILE, n_known)):
-                store(out, column, load(square.data, column * square.stride + row, single), single)

@@ -1,0 +1,3 @@
+from mlsvm._kernels.gram import Gram
+
+def store_if_worthwhile(gram: Gram, cache_bytes: int) -> Gram: ...
