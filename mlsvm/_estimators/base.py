@@ -5,13 +5,14 @@ Validate, encode the labels, solve, store the expansion, and calibrate it if the
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, previous_solution
+from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, fitted_kernel, previous_solution
 from mlsvm._estimators.outcomes import showing_progress
 from mlsvm._estimators.parameters import SHARED_RULES, Rule, check_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
@@ -91,6 +92,36 @@ class BaseSVC(Predictor):
         (fitted,) = self._fit_path(X, y, sample_weight, [self.C])
         self.__dict__ = fitted.__dict__
         return self
+
+    def compact(self: _Self) -> _Self:
+        """Return a copy of a linear model without its support vectors, for a small pickle.
+
+        It predicts exactly as this model does, from `coef_` and `intercept_`. It has no `support_`,
+        `support_vectors_` or `dual_coef_`, so a warm start from it is a cold one.
+
+        Returns
+        -------
+        model : object
+            The fitted copy.
+
+        Examples
+        --------
+        >>> from mlsvm import OneVsOneSVC
+        >>> model = OneVsOneSVC(kernel="linear").fit([[0], [1], [4], [5]], list("aabb")).compact()
+        >>> model.predict([[4.5]]).tolist(), hasattr(model, "support_vectors_")
+        (['b'], False)
+        """
+        self._check_fitted()
+        kernel = fitted_kernel(self).function
+        if kernel != "linear":
+            raise ValueError(
+                f"Only a linear model can be made compact. This one was fitted with {kernel=}, "
+                "which needs the support vectors to predict."
+            )
+        model = self._copy(fitted=True)
+        for name in ("support_", "support_vectors_", "dual_coef_"):
+            model.__dict__.pop(name, None)
+        return deepcopy(model)
 
     def _fit_path(
         self: _Self, X: Any, y: Any, sample_weight: Any, Cs: Sequence[float]
