@@ -9,7 +9,8 @@ def import_optional(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
         raise ModuleNotFoundError(
-            f'This needs {error.name}. Install it with: pip install "mlsvm[{extra}]"',
+            f'This needs {package}. Install it with: pip install "mlsvm[{extra}]"',
             name=error.name,
         ) from error

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlsvm._estimators.reduction import Reduction
+from mlsvm._unwrap import unwrap
 from mlsvm.plot._canvas import axes_or_new, label_ticks, pyplot, shorten
-from mlsvm.plot._models import unwrap
 
 _SIDE_COLORS = ("#d6604d", "#f2f2f2", "#2166ac")
 _MOST_ENTRIES = 2**24

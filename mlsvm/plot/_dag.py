@@ -14,8 +14,8 @@ from scipy.spatial.distance import squareform
 
 from mlsvm._estimators.pairwise import DAGSVC
 from mlsvm._typing import Floats
+from mlsvm._unwrap import transform, unwrap
 from mlsvm.plot._canvas import AS_TEXT, axes_or_new, label_ticks, shorten, size_in_points
-from mlsvm.plot._models import transform, unwrap
 
 _PATH_COLOR, _GRAPH_COLOR = "#d95f02", "0.7"
 _MOST_BOXED_CLASSES = 7

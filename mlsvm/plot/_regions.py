@@ -9,9 +9,9 @@ from sklearn.utils import check_array, check_consistent_length, check_scalar, co
 
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._typing import Floats, Indices
+from mlsvm._unwrap import transform, unwrap
 from mlsvm.plot._canvas import AS_TEXT, axes_or_new, class_colors, pyplot, shorten
 from mlsvm.plot._margins import clearance
-from mlsvm.plot._models import transform, unwrap
 
 _PADDING = 0.08  # around the points, as a share of their range
 _MOST_CLASSES_IN_LEGEND = 20

@@ -17,7 +17,7 @@ def unwrap(estimator: Any, kind: type, expected: str) -> tuple[list[Any], Any]:
             estimator = estimator.best_estimator_
     if not isinstance(estimator, kind):
         raise TypeError(
-            f"This display needs {expected}, alone or in a Pipeline or a refitted search. "
+            f"Expected {expected}, alone or in a Pipeline or a refitted search. "
             f"Got {type(estimator).__name__}."
         )
     check_is_fitted(estimator)
