@@ -3,6 +3,7 @@
 A map of the package, in which imports point only downwards::
 
     plot/         pictures of fitted models
+    export/       fitted models in ONNX and in LIBSVM's format
     _search/      PathSearchCV
     _estimators/  the scikit-learn face: parameters, validation, one flow to fit and predict
     _multiclass/  codes, decoders and calibration
@@ -19,10 +20,12 @@ from mlsvm._estimators.ecoc import ECOCSVC
 from mlsvm._estimators.joint import CrammerSingerSVC, GenSVC, LeeLinWahbaSVC, WestonWatkinsSVC
 from mlsvm._estimators.one_vs_rest import OneVsRestSVC
 from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
+from mlsvm._show_versions import show_versions
 from mlsvm._version import __version__
 
 if TYPE_CHECKING:
-    from mlsvm import plot
+    from mlsvm import export as export
+    from mlsvm import plot as plot
     from mlsvm._search.search import PathSearchCV
 
 __all__ = [
@@ -36,8 +39,10 @@ __all__ = [
     "PathSearchCV",
     "WestonWatkinsSVC",
     "__version__",
-    "plot",
+    "show_versions",
 ]
+
+_SUBPACKAGES = ("export", "plot")  # imported on first use
 
 
 def __getattr__(name: str) -> Any:
@@ -45,10 +50,10 @@ def __getattr__(name: str) -> Any:
         from mlsvm._search.search import PathSearchCV
 
         return PathSearchCV
-    if name == "plot":
+    if name in _SUBPACKAGES:
         return import_module(f"mlsvm.{name}")
     raise AttributeError(f"module 'mlsvm' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, *_SUBPACKAGES})

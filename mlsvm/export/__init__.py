@@ -1,0 +1,19 @@
+"""Fitted models in formats that other programs read.
+
+What a format cannot express is refused with an error that names it.
+
+If skl2onnx is installed, importing this module registers mlsvm's estimators with it, so that
+``skl2onnx.to_onnx`` converts them wherever they occur. That follows skl2onnx's conventions: the
+outputs are the labels, and a column of probabilities or else of scores for each class; the options
+are ``zipmap``, ``nocl``, ``output_class_labels`` and ``raw_scores``; and the opset is at least 13.
+"""
+
+from contextlib import suppress
+
+from mlsvm.export._libsvm import save_libsvm
+from mlsvm.export._to_onnx import to_onnx
+
+with suppress(ImportError):  # `to_onnx` reports it, if skl2onnx turns out to be needed
+    import mlsvm.export._onnx.converter  # noqa: F401
+
+__all__ = ["save_libsvm", "to_onnx"]

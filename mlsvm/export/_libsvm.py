@@ -1,0 +1,156 @@
+"""LIBSVM's model file: a header of named values, then a line for each support vector."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array, issparse
+from sklearn.utils.validation import check_is_fitted
+
+from mlsvm._estimators.fitted import fitted_kernel
+from mlsvm._estimators.pairwise import OneVsOneSVC
+
+# LIBSVM's name for each kernel, and the parameters that it reads.
+_KERNELS: dict[Any, tuple[str, tuple[str, ...]]] = {
+    "linear": ("linear", ()),
+    "poly": ("polynomial", ("degree", "gamma", "coef0")),
+    "rbf": ("rbf", ("gamma",)),
+    "sigmoid": ("sigmoid", ("gamma", "coef0")),
+    "precomputed": ("precomputed", ()),
+}
+
+
+def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
+    """Write a fitted `OneVsOneSVC` as a model file that LIBSVM loads.
+
+    Numbers keep their full precision, and features are numbered from 1. A class that had no weight
+    is never predicted, and is not in the file. Of two classes, the second comes first, since
+    LIBSVM's score is positive for its first. With ``probability=True`` the model predicts by its
+    probabilities, as does ``svm-predict -b 1``, which finds them to a looser tolerance.
+
+    Parameters
+    ----------
+    model : OneVsOneSVC
+        A model with integer labels. LIBSVM gives a tie in votes to the first class, so unless there
+        are two classes or probabilities, it must have ``break_ties=False``. That can be set after
+        the fit.
+    path : str or path-like
+        The file to write. If the save fails, an existing file stays as it was.
+
+    Raises
+    ------
+    ValueError
+        For what the format cannot express: labels that are not 32-bit integers, the laplacian or
+        a callable kernel, ``break_ties=True``, or a compact model.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from mlsvm import OneVsOneSVC
+    >>> from mlsvm.export import save_libsvm
+    >>> model = OneVsOneSVC(break_ties=False).fit([[0], [4], [8]], [1, 2, 3])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.txt")
+    ...     save_libsvm(model, path)
+    ...     path.read_text().splitlines()[:2]
+    ['svm_type c_svc', 'kernel_type rbf']
+    """
+    _check_expressible(model)
+    _replace_file(Path(path), _lines(model))
+
+
+def _check_expressible(model: Any) -> None:
+    if not isinstance(model, OneVsOneSVC):
+        raise TypeError(
+            f"LIBSVM's format holds only a OneVsOneSVC. Got {type(model).__name__}; try to_onnx."
+        )
+    check_is_fitted(model)
+    function = fitted_kernel(model).function
+    if callable(function) or function not in _KERNELS:
+        name = "callable" if callable(function) else function
+        raise ValueError(f"LIBSVM has no {name} kernel. It has {', '.join(_KERNELS)}.")
+    if not hasattr(model, "dual_coef_"):
+        raise ValueError("LIBSVM needs the support vectors, which a compact model does not have.")
+    for label in model.classes_.tolist():
+        is_number = isinstance(label, (int, float)) and model.classes_.dtype.kind not in "mM"
+        if not (is_number and -(2**31) <= label < 2**31):
+            raise ValueError(
+                f"LIBSVM's labels are 32-bit integers, which {label!r} is not. Fit the model to "
+                "encoded labels, as from LabelEncoder."
+            )
+    if model.break_ties and len(model._trained_) > 2 and not model._is_calibrated():
+        raise ValueError(
+            "LIBSVM cannot express break_ties=True: it gives a tie in votes to the first class. "
+            "To accept that, save model.set_params(break_ties=False), which needs no new fit."
+        )
+
+
+def _lines(model: Any) -> Iterator[str]:
+    kernel, n_classes = fitted_kernel(model), len(model._trained_)
+    order = np.array([1, 0]) if n_classes == 2 else np.arange(n_classes)
+    sizes = model.n_support_[model._trained_]
+    kernel_name, parameters = _KERNELS[kernel.function]
+    yield "svm_type c_svc"
+    yield f"kernel_type {kernel_name}"
+    for name in parameters:
+        yield f"{name} {getattr(kernel, name)}"
+    yield f"nr_class {n_classes}"
+    yield f"total_sv {sizes.sum()}"
+    yield f"rho {_join(-model.intercept_)}"
+    yield f"label {_join(model.classes_[model._trained_[order]].astype(int))}"
+    if model._is_calibrated():  # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B))
+        yield f"probA {_join(-model._slopes_)}"
+        yield f"probB {_join(-model._offsets_)}"
+    yield f"nr_sv {_join(sizes[order])}"
+    yield "SV"
+
+    dual_coef, starts = csc_array(model.dual_coef_), np.r_[0, sizes.cumsum()]
+    first, second = np.triu_indices(n_classes, 1)
+    for own in order:
+        # A vector has a coefficient against each other class, in the order of the machines.
+        (machines,) = ((first == own) | (second == own)).nonzero()
+        coefficients = dual_coef[:, starts[own] : starts[own + 1]][machines].T.toarray()
+        for vector, row in enumerate(coefficients, starts[own]):
+            yield f"{_join(row)} {_features(model, vector)}"
+
+
+def _features(model: Any, vector: int) -> str:
+    if fitted_kernel(model).function == "precomputed":
+        return f"0:{model.support_[vector] + 1}"
+    vectors = model.support_vectors_
+    if issparse(vectors):
+        entries = slice(*vectors.indptr[vector : vector + 2])
+        indices, values = vectors.indices[entries], vectors.data[entries]
+    else:
+        (indices,) = vectors[vector].nonzero()
+        values = vectors[vector, indices]
+    return " ".join(map("{}:{}".format, (indices + 1).tolist(), values.tolist()))
+
+
+def _join(values: Any) -> str:
+    return " ".join(map(str, values.tolist()))
+
+
+def _replace_file(path: Path, lines: Iterable[str]) -> None:
+    """Write beside the file, and move the result into its place once it is whole."""
+    if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
+        _write(path, lines)
+        return
+    path = path.resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"The folder {path.parent} does not exist.")
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        _write(draft, lines)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="ascii", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)

@@ -1,0 +1,114 @@
+"""Teach skl2onnx to convert mlsvm's estimators. Importing this module registers them."""
+
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, helper
+from skl2onnx import convert_sklearn, update_registered_converter
+from skl2onnx.common.data_types import (
+    DoubleTensorType,
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+)
+from sklearn.pipeline import make_pipeline
+
+from mlsvm._estimators.ecoc import ECOCSVC
+from mlsvm._estimators.joint import CrammerSingerSVC, GenSVC, LeeLinWahbaSVC, WestonWatkinsSVC
+from mlsvm._estimators.one_vs_rest import OneVsRestSVC
+from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
+from mlsvm.export._onnx.classifier import Classifier, is_calibrated, output_shapes, storable_classes
+from mlsvm.export._onnx.graph import OPSET, Graph, Tensor
+
+_ESTIMATORS = (
+    *(OneVsOneSVC, DAGSVC, OneVsRestSVC, ECOCSVC),
+    *(CrammerSingerSVC, WestonWatkinsSVC, LeeLinWahbaSVC, GenSVC),
+)
+_OPTIONS = {
+    "zipmap": [True, False, "columns"],
+    "nocl": [True, False],
+    "output_class_labels": [False, True],
+    "raw_scores": [True, False],
+}
+_ALIAS = "MlsvmClassifier"
+_PIPELINE_OPSET = 18  # recent enough for skl2onnx's transformers
+
+
+def convert_pipeline(transformers: list[Any], model: Any) -> ModelProto:
+    """Return the ONNX model of a pipeline, with the input and the outputs of a lone estimator's."""
+    if not hasattr(transformers[0], "n_features_in_"):
+        raise ValueError(
+            f"{type(transformers[0]).__name__} does not read a table of numbers. Convert this "
+            "pipeline with skl2onnx.to_onnx, which can be told its input."
+        )
+    return convert_sklearn(
+        make_pipeline(*transformers, model),
+        type(model).__name__,
+        initial_types=[("X", FloatTensorType([None, transformers[0].n_features_in_]))],
+        target_opset=_PIPELINE_OPSET,
+        custom_parsers={type(model): _declare_own_outputs},
+    )
+
+
+def _declare_own_outputs(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    operator = scope.declare_local_operator(_ALIAS, model)
+    operator.inputs = inputs
+    for name in output_shapes(model, None):
+        kind = Int64TensorType() if name == "label" else FloatTensorType()
+        operator.outputs.append(scope.declare_local_variable(name, kind))
+    return operator.outputs
+
+
+def _classes(operator: Any) -> Any:
+    """Return the labels as skl2onnx has them: strings or int64, or with `nocl` their places."""
+    model = operator.raw_operator
+    if operator.scope_inst.get_options(model, {"nocl": False})["nocl"]:
+        return np.arange(len(model.classes_), dtype=np.int64)
+    classes = storable_classes(model)
+    if classes.dtype == object:
+        return classes
+    if np.abs(classes).max() >= 2.0**63:
+        raise ValueError(f"skl2onnx cannot express the labels {classes}, which exceed int64.")
+    return classes.astype(np.int64)
+
+
+def _set_output_types(operator: Any) -> None:
+    model, (labels, *tables) = operator.raw_operator, operator.outputs
+    n_samples = operator.inputs[0].get_first_dimension()
+    shapes = output_shapes(model, n_samples)
+    label_type = StringTensorType if _classes(operator).dtype == object else Int64TensorType
+    labels.set_type(label_type(shapes["label"]))
+    for table in tables:
+        is_own = table.raw_name == "scores"
+        table.type.shape = shapes["scores"] if is_own else [n_samples, len(model.classes_)]
+
+
+def _write_nodes(scope: Any, operator: Any, container: Any) -> None:
+    if container.target_opset < OPSET:
+        raise ValueError(f"target_opset must be at least {OPSET}. Got {container.target_opset}.")
+    model, (labels, *tables) = operator.raw_operator, operator.outputs
+    wants_scores = container.get_options(model, {"raw_scores": False})["raw_scores"]
+    graph = Graph(scope.get_unique_variable_name("svm"))
+    (X,) = operator.inputs
+    classifier = Classifier.of(model, Tensor(graph, X.full_name))
+    results = [classifier.labels(_classes(operator))]
+    for table in tables:
+        dtype = np.float64 if isinstance(table.type, DoubleTensorType) else np.float32
+        is_own = table.raw_name == "scores"  # skl2onnx's own output is "probabilities"
+        if is_calibrated(model) and not (is_own or wants_scores):
+            results.append(classifier.probabilities(dtype))
+        else:
+            results.append(classifier.scores(dtype, reduce_two=is_own))
+    for result, output in zip(results, [labels, *tables], strict=True):
+        graph.add_into([Tensor(graph, output.full_name)], "Identity", result)
+    for node in graph.nodes:
+        attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        container.add_node(
+            node.op_type, list(node.input), list(node.output), name=node.name, **attributes
+        )
+
+
+for _estimator in _ESTIMATORS:
+    update_registered_converter(
+        _estimator, _ALIAS, _set_output_types, _write_nodes, options=_OPTIONS
+    )

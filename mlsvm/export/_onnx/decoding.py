@@ -1,0 +1,125 @@
+"""From raw scores to a row of scores for each class: the graph of each of mlsvm's decoders."""
+
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
+
+from mlsvm._multiclass.calibration import (
+    _TIE,
+    LEAST_COUPLED,
+    LEAST_PAIRWISE,
+    Calibrated,
+    Coupling,
+    Sigmoids,
+    Softmax,
+)
+from mlsvm._multiclass.code_words import LARGEST_EXPONENT, NearestCodeWord
+from mlsvm._multiclass.decoders import _LEAD, Eliminations, HighestScore, Votes
+from mlsvm._typing import Indices
+from mlsvm.export._onnx.coupling import couple
+from mlsvm.export._onnx.graph import DOUBLE, INT64, Tensor
+from mlsvm.export._onnx.matrices import multiply
+
+
+def log_expit(x: Tensor) -> Tensor:
+    """Return the logarithm of the logistic function, without overflow."""
+    small = (-x.then("Abs")).then("Exp")
+    rounded = 1.0 + small
+    # The last term restores what the sum lost, since ONNX has no log1p.
+    return x.then("Min", 0.0) - rounded.then("Log") - (small - (rounded - 1.0)) / rounded
+
+
+_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "hamming": lambda margin: (1.0 - margin.then("Sign")) / 2.0,
+    "euclidean": lambda margin: (1.0 - margin).then("Pow", 2.0),
+    "hinge": lambda margin: (1.0 - margin).then("Max", 0.0),
+    "exponential": lambda margin: (-margin).then("Min", LARGEST_EXPONENT).then("Exp"),
+    "logistic": lambda margin: -log_expit(margin),
+    "linear": lambda margin: -margin,
+}
+
+
+@singledispatch
+def class_scores(decoder: Any, raw: Tensor, n_classes: int) -> Tensor:
+    """Return what ``decoder.class_scores`` does, with a column for each sample."""
+    raise ValueError(f"The decoder {type(decoder).__name__} has no form in ONNX.")
+
+
+@class_scores.register
+def _highest_score(decoder: HighestScore, raw: Tensor, n_classes: int) -> Tensor:
+    return (-raw).then("Concat", raw, axis=0) if n_classes == 2 else raw
+
+
+@class_scores.register
+def _votes(decoder: Votes, raw: Tensor, n_classes: int) -> Tensor:
+    pairs = NearestCodeWord.of(None, n_classes, "linear")
+    code = csr_array(pairs.positive - pairs.negative)
+    # Class c is second in c pairs, and has their votes until they turn out to be positive.
+    votes = multiply(code, (raw > 0.0).cast(DOUBLE)) + np.arange(n_classes, dtype=float)[:, None]
+    margins = multiply(code, raw)
+    scores = votes + margins / (3.0 * (margins.then("Abs") + 1.0))
+    return scores if decoder.break_ties else _raise_to_top(scores, votes.argmax(), n_classes)
+
+
+@class_scores.register
+def _eliminations(decoder: Eliminations, raw: Tensor, n_classes: int) -> Tensor:
+    scores = class_scores(Votes(n_classes, break_ties=True), raw, n_classes)
+    return _raise_to_top(scores, _survivor(raw, decoder.order), n_classes)
+
+
+@class_scores.register
+def _nearest_code_word(decoder: NearestCodeWord, raw: Tensor, n_classes: int) -> Tensor:
+    loss = _LOSSES[decoder.loss]
+    total = multiply(decoder.positive, loss(raw)) + multiply(decoder.negative, loss(-raw))
+    return -total / decoder.n_entries[:, None]
+
+
+@class_scores.register
+def _calibrated(decoder: Calibrated, raw: Tensor, n_classes: int) -> Tensor:
+    method, slopes, offsets = decoder.method, decoder.slopes[:, None], decoder.offsets[:, None]
+    if isinstance(method, Sigmoids):
+        scores = log_expit(class_scores(HighestScore(), slopes * raw + offsets, n_classes))
+    elif isinstance(method, Coupling):
+        pairwise = 1.0 / (1.0 + (-slopes * raw - offsets).then("Exp"))
+        coupled = couple(pairwise.then("Clip", LEAST_PAIRWISE, 1 - LEAST_PAIRWISE), n_classes)
+        scores = coupled.then("Clip", LEAST_COUPLED, 1.0).then("Log")
+    elif isinstance(method, Softmax):
+        scores = class_scores(method.decoder, raw, n_classes)
+        scores = slopes * (scores - scores.sum() / float(n_classes)) + offsets
+        scores = scores - scores.pick(scores.argmax())
+        scores = scores - scores.then("Exp").sum().then("Log")
+    else:
+        raise ValueError(f"The calibration {type(method).__name__} has no form in ONNX.")
+    highest = scores.pick(scores.argmax())
+    return (scores > highest - _TIE).then("Where", highest, scores)
+
+
+def _raise_to_top(scores: Tensor, winners: Tensor, n_classes: int) -> Tensor:
+    leaders = scores.argmax()
+    is_behind = leaders.then("Equal", winners).then("Not")
+    is_raised = winners.then("Equal", np.arange(n_classes)[:, None]).then("And", is_behind)
+    return is_raised.then("Where", scores.pick(leaders) + _LEAD, scores)
+
+
+def _survivor(raw: Tensor, order: Indices) -> Tensor:
+    """Return the class that is left when the first in `order` keeps meeting the last."""
+    graph, n_classes = raw.graph, len(order)
+    line = graph.constant(order.astype(np.int64))
+    machines = graph.constant(squareform(np.arange(n_classes * (n_classes - 1) // 2)).ravel())
+
+    def play(number: Tensor, place: Tensor) -> tuple[bool, list[Tensor]]:
+        first, last = (
+            line.then("Gather", place),
+            line.then("Gather", place + n_classes - 1 - number),
+        )
+        score = raw.pick(machines.then("Gather", first * n_classes + last))
+        first_loses = (score > 0.0).then("Xor", first < last)
+        return True, [place + first_loses.cast(INT64)]
+
+    start = raw.then("Gather", [0]).then("Shape").then("ConstantOfShape").cast(INT64)
+    (place,) = graph.repeat(play, [start], INT64, n_classes - 1)
+    return line.then("Gather", place)

@@ -1,0 +1,73 @@
+"""Combine the rows of a constant matrix with the columns of a tensor.
+
+ONNX has no sparse product. So a sparse matrix's rows are grouped by length, each group is padded
+with zeros to a dense table, and a gather fetches the values that the table's entries meet.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from mlsvm.export._onnx.graph import Tensor
+
+# Fuller than this, a dense product is the faster, for a file at most a few times the size.
+_LEAST_DENSE_SHARE = 1 / 8
+
+
+def multiply(matrix: Any, columns: Tensor) -> Tensor:
+    """Return ``matrix @ columns``."""
+    graph = columns.graph
+    if _is_worth_keeping_sparse(matrix):
+        return _by_groups(
+            matrix, columns, lambda entries, met: graph.add("MatMul", entries[:, None], met)
+        )
+    graph.reserve(max(matrix.shape))
+    return graph.add("MatMul", _dense(matrix), columns)
+
+
+def manhattan_distances(matrix: Any, columns: Tensor) -> Tensor:
+    """Return the L1 distance of each row of the matrix from each column."""
+
+    def beyond_norm(entries: Any, met: Tensor) -> Tensor:
+        change = (met - entries[:, :, None]).then("Abs") - met.then("Abs")
+        return change.then("ReduceSum", [1])
+
+    if _is_worth_keeping_sparse(matrix):
+        return columns.then("Abs").sum() + _by_groups(matrix, columns, beyond_norm)
+    # Features come last, since a large matrix leaves room for only one sample in a block.
+    columns.graph.reserve(matrix.shape[0] * matrix.shape[1])
+    return (columns.then("Transpose") - _dense(matrix)[:, None]).then("Abs").sum(axis=2)
+
+
+def _is_worth_keeping_sparse(matrix: Any) -> bool:
+    return issparse(matrix) and matrix.nnz < _LEAST_DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
+
+
+def _dense(matrix: Any) -> Any:
+    return np.asarray(matrix.toarray() if issparse(matrix) else matrix, float)
+
+
+def _by_groups(matrix: Any, columns: Tensor, reduce: Callable[[Any, Tensor], Tensor]) -> Tensor:
+    """Stack `reduce`'s results in the order of the matrix's rows.
+
+    It takes a group's entries, of shape (n_rows, length), and the values that they meet, of shape
+    (n_rows, length, n_columns). It returns (n_rows, 1, n_columns), to which zeros add nothing.
+    """
+    matrix, graph = csr_array(matrix), columns.graph
+    lengths = np.maximum(np.diff(matrix.indptr), 1)
+    groups = np.ceil(2 * np.log2(lengths))  # padding adds at most 41%
+    parts = []
+    for group in np.unique(groups):
+        (rows,) = (groups == group).nonzero()
+        members = matrix[rows]
+        is_stored = np.arange(lengths[rows].max()) < np.diff(members.indptr)[:, None]
+        entries, indices = np.zeros(is_stored.shape), np.zeros(is_stored.shape, np.int32)
+        entries[is_stored], indices[is_stored] = members.data, members.indices
+        graph.reserve(max(entries.size, *matrix.shape))
+        parts.append(reduce(entries, columns.then("Gather", indices)))
+    stacked = graph.add("Concat", *parts, axis=0).then("Squeeze", [1])
+    if len(parts) == 1:
+        return stacked
+    return stacked.then("Gather", groups.argsort(kind="stable").argsort())

@@ -1,0 +1,58 @@
+"""The public way to ONNX, which can be imported without it."""
+
+from typing import Any
+
+from mlsvm._estimators.base import BaseSVC
+from mlsvm._optional import import_optional
+from mlsvm._unwrap import unwrap
+
+
+def to_onnx(model: Any) -> Any:
+    """Convert a fitted model to ONNX. This needs ``pip install "mlsvm[onnx]"``.
+
+    The graph's one input, ``X``, is float32 of shape (n_samples, n_features). Its outputs are:
+
+    - ``label``, as from `predict`. Integers become int64.
+    - ``scores``, as from `decision_function`, rounded to float32 and clipped to its range.
+    - ``probabilities``, as from `predict_proba`, if the model has them.
+
+    It uses only standard operators. It computes in float64, and a block of rows at a time, so its
+    labels are the model's own and its working memory does not grow with the batch. A sparse model
+    stays sparse in the file, though the input is dense.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of mlsvm's with a built-in kernel, or a `Pipeline` or a refitted search that holds one.
+        A pipeline is converted by skl2onnx, so its transformers compute in float32, and boolean or
+        float labels become int64 too. For one that reads text or named columns, import
+        `mlsvm.export` and call ``skl2onnx.to_onnx``.
+
+    Returns
+    -------
+    onnx_model : onnx.ModelProto
+        To save with ``onnx.save``, or to run.
+
+    Raises
+    ------
+    ValueError
+        For a precomputed or callable kernel, labels that are neither numbers nor strings, or a
+        model beyond ONNX's limit of 2 GB.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from onnxruntime import InferenceSession
+    >>> from mlsvm import OneVsOneSVC
+    >>> from mlsvm.export import to_onnx
+    >>> model = OneVsOneSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> session = InferenceSession(to_onnx(model).SerializeToString())
+    >>> labels, scores = session.run(None, {"X": np.float32([[0.5], [7.5]])})
+    >>> labels.tolist(), scores.shape
+    (['a', 'c'], (2, 3))
+    """
+    transformers, estimator = unwrap(model, BaseSVC, "one of mlsvm's estimators")
+    if transformers:
+        converter = import_optional("mlsvm.export._onnx.converter", extra="onnx")
+        return converter.convert_pipeline(transformers, estimator)
+    return import_optional("mlsvm.export._onnx.classifier", extra="onnx").convert(estimator)

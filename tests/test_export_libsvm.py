@@ -1,0 +1,143 @@
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from libsvm.svmutil import svm_load_model, svm_predict
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
+
+from mlsvm import DAGSVC, OneVsOneSVC
+from mlsvm.export import save_libsvm
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX's kinds of file")
+
+
+def blobs(n_classes):
+    X, y = make_blobs(90, 4, centers=n_classes, center_box=(-1.5, 1.5), random_state=0)
+    X[np.abs(X) < 0.5] = 0
+    X[:n_classes], y[:n_classes] = 0, range(n_classes)  # support vectors without any feature
+    return X, 10 * y - 7, np.random.default_rng(0).normal(0, 2, (200, 4))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _one_libsvm_thread():
+    with threadpool_limits(1, "openmp"):  # it starts a team for every row, which stalls when busy
+        yield
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.txt"
+
+
+@pytest.fixture
+def model():
+    return OneVsOneSVC(break_ties=False).fit(*blobs(3)[:2])
+
+
+def predict_in_libsvm(model, path, rows, options=""):
+    save_libsvm(model, path)
+    loaded = svm_load_model(str(path))
+    labels, _, values = svm_predict([], rows, loaded, f"-q {options}")
+    return labels, np.array(values), loaded.get_labels()
+
+
+def assert_same(model, path, X, rows=None):
+    labels, scores, _ = predict_in_libsvm(model, path, X.tolist() if rows is None else rows)
+    assert_allclose(scores, model.binary_scores(X), 1e-9, 1e-9)
+    assert_array_equal(labels, model.predict(X))
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
+def test_libsvm_predicts_the_same(kernel, n_classes, container, path):
+    X, y, new = blobs(n_classes)
+    model = OneVsOneSVC(kernel=kernel, gamma=0.07, degree=2, coef0=0.3, break_ties=n_classes == 2)
+    assert_same(model.fit(container(X), y), path, new)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("solver", ["smo", "dca", "newton"])
+def test_every_linear_solver(solver, loss, path):
+    X, y, new = blobs(4)
+    model = OneVsOneSVC(kernel="linear", solver=solver, loss=loss, break_ties=False)
+    assert_same(model.fit(X, y), path, new)
+
+
+def test_precomputed(path):
+    X, y, new = blobs(4)
+    model = OneVsOneSVC(kernel="precomputed", break_ties=False).fit(X @ X.T, y)
+    assert_same(model, path, new @ X.T, [dict(enumerate([1, *row])) for row in new @ X.T])
+
+
+@pytest.mark.parametrize("absent", [[3], [-7, 13]])
+def test_classes_of_zero_weight(absent, path):
+    X, y, new = blobs(4)
+    assert_same(OneVsOneSVC(break_ties=False).fit(X, y, ~np.isin(y, absent)), path, new)
+
+
+@pytest.mark.parametrize(("n_classes", "tolerance"), [(2, 1e-9), (4, 0.005)])
+def test_probabilities(n_classes, tolerance, path):
+    """LIBSVM stops coupling at an error of 0.005 / n_classes in the optimality conditions."""
+    X, y, new = blobs(n_classes)
+    model = OneVsOneSVC(probability=True).fit(X, y)
+    _, probabilities, labels = predict_in_libsvm(model, path, new.tolist(), "-b 1")
+    assert_allclose(probabilities[:, np.argsort(labels)], model.predict_proba(new), atol=tolerance)
+
+
+def test_refusals_leave_the_file(path):
+    X, y, _ = blobs(3)
+    path.write_text("before")
+    for model, error, cause in [
+        (DAGSVC().fit(X, y), TypeError, "Got DAGSVC"),
+        (OneVsOneSVC(), NotFittedError, "not fitted"),
+        (OneVsOneSVC().fit(X, y), ValueError, "break_ties=True"),
+        (OneVsOneSVC(kernel="laplacian").fit(X, y), ValueError, "no laplacian kernel"),
+        (OneVsOneSVC(kernel=lambda A, B: A @ B.T).fit(X, y), ValueError, "no callable kernel"),
+        (OneVsOneSVC(kernel="linear").fit(X, y).compact(), ValueError, "compact"),
+        (OneVsOneSVC().fit(X, y.astype(str)), ValueError, "integers, which '-7' is not"),
+        (OneVsOneSVC().fit(X, y * 2**31), ValueError, "32-bit"),
+    ]:
+        with pytest.raises(error, match=cause):
+            save_libsvm(model, path)
+    assert path.read_text() == "before"
+
+
+def test_a_failure_midway_leaves_the_file(model, path):
+    path.write_text("before")
+    model.support_vectors_ = model.support_vectors_[:-1]
+    with pytest.raises(IndexError):
+        save_libsvm(model, path)
+    assert path.read_text() == "before"
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_missing_folder_is_named(model, tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere does not exist"):
+        save_libsvm(model, tmp_path / "nowhere" / "model.txt")
+
+
+@posix_only
+def test_a_link_and_permissions_survive(model, path):
+    path.touch(0o600)
+    link = path.with_name("link")
+    link.symlink_to(path)
+    save_libsvm(model, str(link))
+    assert link.is_symlink()
+    assert path.read_text().startswith("svm_type")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+@posix_only
+def test_a_pipe_is_written_to(model, path):
+    os.mkfifo(path)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(save_libsvm, model, path)
+        assert path.read_text().startswith("svm_type")
+    assert path.is_fifo()

@@ -1,0 +1,285 @@
+import numpy as np
+import onnx
+import pytest
+import skl2onnx
+from numpy.testing import assert_allclose, assert_array_equal
+from onnxruntime import InferenceSession, SessionOptions
+from scipy import sparse
+from sklearn.datasets import make_blobs, make_multilabel_classification
+from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from mlsvm import (
+    DAGSVC,
+    ECOCSVC,
+    CrammerSingerSVC,
+    GenSVC,
+    LeeLinWahbaSVC,
+    OneVsOneSVC,
+    OneVsRestSVC,
+    PathSearchCV,
+    WestonWatkinsSVC,
+)
+from mlsvm._multiclass.code_words import LOSSES
+from mlsvm.export import to_onnx
+
+ESTIMATORS = [OneVsOneSVC, DAGSVC, OneVsRestSVC, ECOCSVC]
+ESTIMATORS += [CrammerSingerSVC, WestonWatkinsSVC, LeeLinWahbaSVC, GenSVC]
+PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not DAGSVC]
+KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian"]
+LARGEST = np.finfo(np.float32).max
+
+
+def blobs(n_classes, n_samples=80):
+    """Return overlapping classes, and rows to predict among which the votes often tie."""
+    X, y = make_blobs(
+        n_samples, 4, centers=n_classes, center_box=(-1.5, 1.5), random_state=n_classes
+    )
+    return X, y, np.random.default_rng(0).normal(0, 2, (200, 4)).astype(np.float32)
+
+
+def run(onnx_model, X):
+    onnx.checker.check_model(onnx_model, full_check=True)
+    options = SessionOptions()
+    options.intra_op_num_threads = 1
+    session = InferenceSession(onnx_model.SerializeToString(), options)
+    outputs = session.run(None, {"X": X})
+    return {info.name: output for info, output in zip(session.get_outputs(), outputs, strict=True)}
+
+
+def assert_same(model, X, tolerance=2e-7):
+    outputs = run(to_onnx(model), X)
+    has_probabilities = hasattr(model, "predict_proba")
+    assert list(outputs) == ["label", "scores", "probabilities"][: 2 + has_probabilities]
+    assert_array_equal(outputs["label"], model.predict(X))
+    scores = model.decision_function(X).clip(-LARGEST, LARGEST)
+    assert (outputs["scores"].dtype, outputs["scores"].shape) == (np.float32, scores.shape)
+    assert_allclose(outputs["scores"], scores, tolerance, tolerance)
+    if has_probabilities:
+        assert_allclose(outputs["probabilities"], model.predict_proba(X), tolerance, tolerance)
+    return outputs
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_every_estimator_and_kernel(estimator, kernel):
+    X, y, new = blobs(5)
+    assert_same(estimator(kernel=kernel, gamma=0.05, coef0=0.5).fit(X, y), new)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("estimator", PROBABILISTIC)
+def test_probabilities(estimator, n_classes):
+    X, y, new = blobs(n_classes)
+    assert_same(estimator(probability=True).fit(X, y), new)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_two_classes(estimator):
+    X, y, new = blobs(2)
+    assert_same(estimator().fit(X, y), new)
+
+
+def test_confident_probabilities():
+    X, y, new = blobs(6)
+    model = OneVsOneSVC(kernel="linear", probability=True).fit(X, y)
+    assert_same(model, 100 * new)
+
+
+@pytest.mark.parametrize("code", ["exhaustive", "sparse", "ovo"])
+def test_every_decoding(code):
+    X, y, new = blobs(5)
+    model = ECOCSVC(code=code, kernel="linear").fit(X, y)
+    for decoding in LOSSES:
+        assert_same(model.set_params(decoding=decoding), np.vstack([new, 1000 * new]))
+    assert_same(model.set_params(probability=True).fit(X, y), new)
+
+
+def test_ties_and_the_order_of_eliminations():
+    X, y, new = blobs(7)
+    models = [OneVsOneSVC(), OneVsOneSVC(break_ties=False), DAGSVC()]
+    models.append(DAGSVC(class_order=[3, 6, 0, 2, 5, 1, 4]))
+    labels = [assert_same(m.set_params(kernel="linear").fit(X, y), new)["label"] for m in models]
+    assert len(np.unique(labels, axis=0)) == len(models)
+
+
+@pytest.mark.parametrize("probability", [False, True])
+@pytest.mark.parametrize("n_labels", [2, 4])
+def test_multilabel(n_labels, probability):
+    X, Y = make_multilabel_classification(60, 6, n_classes=n_labels, random_state=0)
+    assert_same(OneVsRestSVC(probability=probability).fit(X, Y), X.astype(np.float32))
+
+
+def test_a_model_without_support_vectors():
+    X, _, new = blobs(2)
+    assert_same(OneVsRestSVC().fit(X, np.tile([1, 0], (len(X), 1))), new)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        np.array(["", "naïve 猫", "x y"]),
+        np.array(["a", "b", "c"], object),
+        np.array([-(2**62), 0, 2**62 + 1]),
+        np.array([1, 2, 2**63 + 1], np.uint64),
+        np.array([3, 5, 200], np.uint8),
+        np.array([-1.0, 0.0, 7.0]),
+        np.array([False, True]),
+    ],
+    ids=lambda classes: classes.dtype.name,
+)
+def test_labels(classes):
+    X, y, new = blobs(len(classes))
+    assert_same(OneVsOneSVC().fit(X, classes[y]), new)
+
+
+@pytest.mark.parametrize("absent", [[1], [0, 2]])
+@pytest.mark.parametrize(
+    "model",
+    [DAGSVC(class_order=[2, 3, 1, 0]), ECOCSVC(), OneVsOneSVC(probability=True), GenSVC()],
+    ids=lambda model: type(model).__name__,
+)
+def test_classes_of_zero_weight(model, absent):
+    X, y, new = blobs(4)
+    assert_same(model.fit(X, y, sample_weight=~np.isin(y, absent)), new)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_sparse_model_stays_sparse(kernel):
+    random = np.random.default_rng(0)
+    X = random.random((120, 4000)) * (
+        random.random((120, 4000)) < np.linspace(0, 0.01, 120)[:, None]
+    )
+    model = OneVsOneSVC(kernel=kernel, gamma=0.1, C=10).fit(sparse.csr_array(X), np.arange(120) % 9)
+    assert_same(model, X.astype(np.float32) + np.float32(0.001))
+    stored = [model.coef_] if kernel == "linear" else [model.support_vectors_, model.dual_coef_]
+    assert to_onnx(model).ByteSize() < 20 * sum(matrix.nnz for matrix in stored) + 30_000
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+def test_data_far_from_the_origin(kernel, is_sparse):
+    X, y, new = blobs(3)
+    X, new = (np.pad(rows + 1e6, [(0, 0), (0, 60)]).astype(np.float32) for rows in (X, new))
+    model = OneVsRestSVC(kernel=kernel, gamma=0.2).fit(sparse.csr_array(X) if is_sparse else X, y)
+    differences = new[:, None].astype(float) - X[model.support_]
+    distances = (np.abs(differences) ** (2 if kernel == "rbf" else 1)).sum(axis=2)
+    expected = np.exp(-0.2 * distances) @ model.dual_coef_.T + model.intercept_
+    assert_allclose(run(to_onnx(model), new)["scores"], expected, 2e-7, 2e-7)
+
+
+@pytest.mark.parametrize("model", [DAGSVC(), OneVsOneSVC(probability=True)], ids=["dag", "coupled"])
+def test_many_classes_make_a_small_graph(model):
+    X, y, new = blobs(100, n_samples=600)
+    assert_same(model.fit(X, y), new)
+    assert to_onnx(model).ByteSize() < 20 * model.dual_coef_.nnz + 300_000
+
+
+def test_any_number_of_rows(monkeypatch):
+    monkeypatch.setattr("mlsvm.export._onnx.classifier._VALUES_PER_BLOCK", 500)
+    X, y, new = blobs(3)
+    model = DAGSVC().fit(X, y)
+    for n_rows in (1, 2, 7, 8, 9, 199):
+        assert_same(model, new[:n_rows])
+    assert run(to_onnx(model), new[:0])["scores"].shape == (0, 3)
+
+
+def test_a_compact_model():
+    X, y, new = blobs(3)
+    assert_same(OneVsOneSVC(kernel="linear").fit(X, y).compact(), new)
+
+
+def test_refusals(monkeypatch):
+    X, y, _ = blobs(3)
+    with pytest.raises(ValueError, match="precomputed"):
+        to_onnx(OneVsOneSVC(kernel="precomputed").fit(X @ X.T, y))
+    with pytest.raises(ValueError, match="callable kernel"):
+        to_onnx(OneVsOneSVC(kernel=lambda A, B: A @ B.T).fit(X, y))
+    with pytest.raises(ValueError, match="callable kernel"):
+        to_onnx(OneVsOneSVC(kernel=lambda A, B: np.equal.outer(A, B)).fit(["a", "b"], [0, 1]))
+    with pytest.raises(ValueError, match="labels of type datetime64"):
+        to_onnx(OneVsOneSVC().fit(X, y.astype("datetime64[D]")))
+    with pytest.raises(NotFittedError):
+        to_onnx(OneVsOneSVC())
+    with pytest.raises(TypeError, match="Got SVC"):
+        to_onnx(SVC().fit(X, y))
+    with pytest.raises(ValueError, match="target_opset must be at least 13"):
+        skl2onnx.to_onnx(OneVsOneSVC().fit(X, y), X[:1], target_opset=12)
+    monkeypatch.setattr("mlsvm.export._onnx.graph._MOST_BYTES", 1000)
+    with pytest.raises(ValueError, match="2 GB"):
+        to_onnx(OneVsOneSVC().fit(X, y))
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    "model", [DAGSVC(), OneVsOneSVC(probability=True)], ids=lambda model: type(model).__name__
+)
+def test_a_pipeline_has_the_same_outputs(model, n_classes):
+    X, y, new = blobs(n_classes)
+    pipeline = make_pipeline(StandardScaler(), "passthrough", PCA(3), model)
+    assert_same(pipeline.fit(X, np.array(list("abcd"))[y]), new, tolerance=2e-5)  # float32 steps
+
+
+def test_a_search():
+    X, y, new = blobs(3)
+    assert_same(PathSearchCV(OneVsRestSVC(), {"C": [0.1, 10]}, cv=2).fit(X, y), new)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_skl2onnx_converts_every_estimator(estimator):
+    X, y, new = blobs(4)
+    pipeline = make_pipeline(StandardScaler(), estimator()).fit(X, y)
+    labels, scores = run(skl2onnx.to_onnx(pipeline, new, options={"zipmap": False}), new).values()
+    assert_array_equal(labels, pipeline.predict(new))
+    assert_allclose(scores, pipeline.decision_function(new), atol=1e-5)
+
+
+@pytest.mark.parametrize("opset", [13, None])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_skl2onnx_options(dtype, opset):
+    X, y, new = blobs(3)
+    new = new.astype(dtype)
+    model = OneVsOneSVC(probability=True).fit(X, np.array(list("abc"))[y])
+    options = {"zipmap": False, "raw_scores": True, "nocl": True}
+    places, scores = run(
+        skl2onnx.to_onnx(model, new, target_opset=opset, options=options), new
+    ).values()
+    assert_array_equal(model.classes_[places], model.predict(new))
+    assert scores.dtype == dtype
+    assert_allclose(scores, model.decision_function(new), 1e4 * np.finfo(dtype).eps)
+
+
+def test_skl2onnx_maps_labels_to_probabilities():
+    texts = ["red apple", "green apple", "red car", "fast car", "blue sky", "clear sky"] * 4
+    model = OneVsRestSVC(kernel="linear", probability=True)
+    pipeline = make_pipeline(TfidfVectorizer(), model).fit(texts, list("ffccww") * 4)
+    input_type = skl2onnx.common.data_types.StringTensorType([None, 1])
+    options = {TfidfVectorizer: {"locale": "C"}}
+    onnx_model = skl2onnx.to_onnx(pipeline, initial_types=[("X", input_type)], options=options)
+    labels, maps = run(onnx_model, np.array(texts)[:, None]).values()
+    assert_array_equal(labels, pipeline.predict(texts))
+    table = [[row[label] for label in model.classes_] for row in maps]
+    assert_allclose(table, pipeline.predict_proba(texts), atol=1e-5)
+    with pytest.raises(ValueError, match="TfidfVectorizer does not read a table"):
+        to_onnx(pipeline)
+
+
+def test_skl2onnx_multilabel():
+    X, Y = make_multilabel_classification(60, 6, n_classes=3, random_state=0)
+    X = X.astype(np.float32)
+    pipeline = make_pipeline(StandardScaler(), OneVsRestSVC(probability=True)).fit(X, Y)
+    assert_same(pipeline, X, tolerance=2e-5)
+    assert_array_equal(run(skl2onnx.to_onnx(pipeline, X), X)["output_label"], pipeline.predict(X))
+
+
+def test_skl2onnx_converts_two_models_in_one_graph():
+    X, y, new = blobs(3)
+    members = [("a", OneVsOneSVC(probability=True)), ("b", GenSVC(probability=True))]
+    voter = VotingClassifier(members, voting="soft", flatten_transform=False).fit(X, y)
+    _, table = run(skl2onnx.to_onnx(voter, new, options={"zipmap": False}), new).values()
+    assert_allclose(table, voter.predict_proba(new), atol=1e-6)
