@@ -12,7 +12,6 @@ cimport cython
 from mlsvm._kernels.block cimport (
     MAX_BLOCK, Block, TargetMemory, count_from, everything, locate, value_size,
 )
-from mlsvm._kernels.gram cimport COSTLY_KERNEL
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Outputs, Term, sparse_dot
 from mlsvm._native.blas cimport Strided
@@ -20,8 +19,8 @@ from mlsvm._native.memory cimport count_pieces, padded, scratch
 
 cdef enum:
     MIN_BAND_HEIGHT = 16
-    CHEAP_BAND_BYTES = 1 << 19
-    COSTLY_BAND_BYTES = 1 << 24
+    SHORT_BAND_BYTES = 1 << 19
+    TALL_BAND_BYTES = 1 << 24
 
 
 cdef class Coefficients:
@@ -103,7 +102,7 @@ cdef class RowReader:
         self.coefficients = coefficients
         self.gram = gram
         self.bands.resize(gram.team.n_threads)
-        band_bytes = COSTLY_BAND_BYTES if gram.cost > COSTLY_KERNEL else CHEAP_BAND_BYTES
+        band_bytes = TALL_BAND_BYTES if gram.likes_tall_blocks else SHORT_BAND_BYTES
         height = band_bytes // (value_size(gram.single) * max(1, gram.n_targets))
         height = min(max(height, MIN_BAND_HEIGHT), MAX_BLOCK // 2)
         height = count_pieces(gram.n_sources, count_pieces(gram.n_sources, height))

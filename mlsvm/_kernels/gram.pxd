@@ -4,9 +4,7 @@ from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Works
 from mlsvm._native.team cimport Team
 
 cdef enum:
-    # Nanoseconds a value. Above it, blocks are shaped for efficient matrix products. Below it, they
-    # are shaped to stay near the core.
-    COSTLY_KERNEL = 2
+    COSTLY_KERNEL = 2  # nanoseconds a value, above which it pays to compute none twice
 
 
 cdef class Gram:
@@ -15,6 +13,7 @@ cdef class Gram:
     cdef readonly Py_ssize_t n_targets
     cdef readonly bint single
     cdef readonly double cost
+    cdef bint likes_tall_blocks
     cdef vector[Workspace] workspaces
     cdef Py_ssize_t packed_bytes
 

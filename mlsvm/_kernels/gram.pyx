@@ -39,6 +39,9 @@ cdef class Gram:
         Whether blocks hold float32 rather than float64.
     cost : float
         Roughly the nanoseconds that a value takes, to weigh against storing or reading one.
+    likes_tall_blocks : bool
+        Whether each block has a set-up cost for its targets, best spread over many sources.
+        Otherwise blocks are best kept small enough to stay near the core.
     """
 
     def __init__(self, Team team, n_sources, n_targets, single, cost):
@@ -88,7 +91,7 @@ cdef class Gram:
         """Return how many targets to give each task, when it computes `n_sources` at once."""
         cdef double duration = self.cost * n_sources * n_targets
         cdef Py_ssize_t n_tiles = max(
-            count_pieces(n_targets, MAX_BLOCK if self.cost > COSTLY_KERNEL else 2 * MAX_BLOCK),
+            count_pieces(n_targets, MAX_BLOCK if self.likes_tall_blocks else 2 * MAX_BLOCK),
             <Py_ssize_t>(duration / LONGEST_TASK),
             <Py_ssize_t>min(duration / SHORTEST_TASK, self.team.n_threads, n_targets // 64),
         )
@@ -124,6 +127,7 @@ cdef class FormulaGram(Gram):
         self.sources = sources
         self.targets = targets
         self.packed_bytes = targets.packed_bytes
+        self.likes_tall_blocks = sources.strip_height >= MAX_BLOCK
         self.formula = Formula(shape, degree, coef0)
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
 
@@ -211,6 +215,7 @@ cdef class CallableGram(Gram):
         super().__init__(team, n_sources, n_targets, False, 20)
         self.function = function
         self.transpose = transpose
+        self.likes_tall_blocks = True
         self.lock = threading.Lock()
 
     cdef int compute(self, Block block, int thread) except -1 nogil:

@@ -11,7 +11,6 @@ from libcpp.algorithm cimport sort
 from mlsvm._kernels.block cimport (
     MAX_BLOCK, Block, count_from, everything, locate, mirror, part, value_size,
 )
-from mlsvm._kernels.gram cimport COSTLY_KERNEL
 from mlsvm._kernels.sum_loops cimport add_terms, gather
 from mlsvm._native.memory cimport count_pieces, padded, scratch
 
@@ -164,7 +163,7 @@ cdef class KernelMatrix:
 
     cdef int _sort_into_chunks(self, vector[Term]& terms) except -1 nogil:
         """Group the terms by chunk, in their order, with sources numbered within the chunk."""
-        cdef Py_ssize_t shift = 8 if self.gram.cost > COSTLY_KERNEL else 6
+        cdef Py_ssize_t shift = 8 if self.gram.likes_tall_blocks else 6
         cdef Py_ssize_t chunk, place
         cdef Term term
         self.chunk_size = 1 << shift

@@ -95,7 +95,7 @@ cdef class Team:
 
     cpdef bint out_of_time(self) noexcept nogil:
         """Return whether `max_time` has passed."""
-        return seconds_now() > self.deadline
+        return self.deadline < INFINITY and seconds_now() > self.deadline
 
     cpdef void advance(self, Py_ssize_t n_done) noexcept nogil:
         """Count finished problems, for the progress bar."""
