@@ -120,6 +120,7 @@ cdef class FormulaGram(Gram):
     cdef Rows targets
     cdef Formula formula
     cdef double epsilon
+    cdef double product_error  # relative
 
     def __init__(self, Team team, Rows sources, Rows targets, Shape shape, degree, coef0):
         cost = sources.product_cost + 0.04 * value_size(sources.single)
@@ -130,6 +131,8 @@ cdef class FormulaGram(Gram):
         self.likes_tall_blocks = sources.strip_height >= MAX_BLOCK
         self.formula = Formula(shape, degree, coef0)
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
+        # It grows with the number of terms, until they are so many that most are small.
+        self.product_error = self.epsilon * (1 + sqrt(min(sources.n_terms, 256)) / 16)
 
     cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
         return self.targets.as_targets(rows, memory, out)
@@ -158,14 +161,14 @@ cdef class FormulaGram(Gram):
     cdef double _error(self, double norm, double largest_other_norm) noexcept nogil:
         if self.formula.shape == EXPONENTIAL:
             # Only rows near this one give large values, and their norms are near its own.
-            return self.epsilon * (1 + 2 * norm)
+            return self.epsilon + 2 * self.product_error * norm
         cdef double product = sqrt(norm * largest_other_norm)
         if self.formula.shape == TANH:
-            return self.epsilon * (1 + product)
+            return self.epsilon + self.product_error * product
         if self.formula.shape == POWER:
             product = pow(product + fabs(self.formula.coef0), self.formula.degree)
-            return self.epsilon * self.formula.degree * product
-        return self.epsilon * product
+            return (self.epsilon + self.product_error * self.formula.degree) * product
+        return self.product_error * product
 
 
 @cython.final

@@ -11,6 +11,7 @@ cdef class Rows:
     cdef readonly double largest_norm
     cdef vector[double] norm_of_row
     cdef double product_cost
+    cdef double n_terms
     cdef Py_ssize_t strip_height
     cdef Py_ssize_t packed_bytes
     cdef bint is_kept_as_targets

@@ -17,6 +17,8 @@ cdef class Rows:
         A row's norm is its product with itself.
     product_cost : float
         Roughly the nanoseconds that a product takes.
+    n_terms : float
+        The typical number of terms in a product.
     strip_height : int
         How many sources `multiply` is best given at once.
     packed_bytes : int
@@ -25,7 +27,7 @@ cdef class Rows:
 
     def __init__(self, n_rows, n_features, single, manhattan):
         self.n_rows = n_rows
-        self.n_features = n_features
+        self.n_terms = self.n_features = n_features
         self.single = single
         self.manhattan = manhattan
         self.norm_of_row.resize(n_rows)

@@ -32,7 +32,8 @@ cdef class SparseRows(Rows):
         self.features = <const int*>address_of(features)
         self.row_start = <const Py_ssize_t*>address_of(row_start)
         self.strip_height = MAX_BLOCK
-        self.product_cost = 0.5 + 0.06 * (2 - self.single) * len(values) / max(1, self.n_rows)
+        self.n_terms = len(values) / max(1.0, self.n_rows)
+        self.product_cost = 0.5 + 0.015 * value_size(self.single) * self.n_terms
         cdef Py_ssize_t row
         for row in range(self.n_rows):
             self.norm_of_row[row] = norm(

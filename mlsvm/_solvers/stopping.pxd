@@ -26,7 +26,7 @@ cdef inline Progress no_progress() noexcept nogil:
 
 
 cdef inline bint can_reach_tol(const Rules* rules, const Progress* progress) noexcept nogil:
-    return 3 * progress.rounding <= rules.tol
+    return 2.2 * progress.rounding <= rules.tol
 
 
 cdef inline double target_violation(const Rules* rules, const Progress* progress) noexcept nogil:
