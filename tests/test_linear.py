@@ -226,6 +226,10 @@ def test_tolerance_below_rounding_ends_quietly():
     assert model.duality_gap_.max() < 1e-9
 
 
-def test_overflow_is_refused():
+@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("huge_rows", [slice(None), slice(3, 6)])
+def test_overflow_is_refused(huge_rows, solver):
+    X, y = blobs(3000)
+    X[huge_rows] *= 1e200
     with pytest.raises(ValueError, match="overflow"):
-        OneVsRestSVC(kernel="linear").fit(1e200 * IRIS[0], IRIS[1])
+        OneVsRestSVC(kernel="linear", solver=solver).fit(X, y)

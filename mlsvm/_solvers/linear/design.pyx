@@ -59,6 +59,12 @@ cdef class Samples:
             self.rows[i] = Row(starts[rows[i]], starts[rows[i] + 1] - starts[rows[i]], i)
 
 
+cdef int refuse_overflow(double squared_norm) except -1 nogil:
+    if not isfinite(squared_norm):
+        raise ValueError("The linear kernel overflows on these rows. Scale the features.")
+    return 0
+
+
 cdef struct Product:
     const Layout* layout
     const Row* rows
@@ -195,8 +201,7 @@ cdef class Design:
         self.spread = 0
         for i in range(sample.size()):
             self.spread += squared_norm(&self.layout, sample[i]) / sample.size()
-        if not isfinite(self.spread):
-            raise ValueError("The linear kernel overflows on these rows. Scale the features.")
+        refuse_overflow(self.spread)
         self.spread = self.spread or 1
         if fit_intercept:
             # In coordinate ascent, a larger constant slows the other weights, and a smaller one

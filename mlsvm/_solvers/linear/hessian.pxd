@@ -20,6 +20,7 @@ cdef class Hessian:
     cdef Curvature curvature
     cdef double damping
     cdef Inverted inverted
+    cdef Py_ssize_t n_steps  # of conjugate gradients, for this problem so far
 
     cdef double factored_width  # zero if the factor is not of the whole, for this working set
     cdef Py_ssize_t n_corrections

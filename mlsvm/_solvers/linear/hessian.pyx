@@ -108,6 +108,7 @@ cdef class Hessian:
         self.image.resize(size)
         memset(out, 0, size * sizeof(double))
         for step in range(<Py_ssize_t>min(most_steps, MOST_STEPS)):
+            self.n_steps += 1
             self._precondition()
             last_energy, energy = energy, inner(self.scaled.data(), self.residual.data(), size)
             if step == 0:
@@ -142,6 +143,8 @@ cdef class Hessian:
         cdef Py_ssize_t e
         cdef double weight
         self.scaling.assign(self.design.n_weights, 1)
+        if 2 * self.curvature.constraints.size() < <size_t>self.design.n_weights:
+            return 0  # most eigenvalues are one, and scaling would scatter them
         for e in range(layout.n_outputs):
             self.scaling[self.design.intercept_at(e)] = self.damping
         for e in range(<Py_ssize_t>self.curvature.constraints.size()):

@@ -6,7 +6,7 @@ machines still gain from them. `rounds` then checks each machine alone, and fini
 """
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport swap
 from libcpp.vector cimport vector
@@ -61,7 +61,7 @@ cdef class Lockstep:
     cdef double[:, ::1] sides  # for each class: its sign times its factor on the cost
     cdef double[:, ::1] shares
     cdef Buffer share_memory, weights
-    cdef double[MOST_MACHINES] anchors, dual, slackness
+    cdef double[MOST_MACHINES] anchors, dual, slackness, last_slackness
 
     def __init__(self, Design design, problem, machines, group):
         self.design, self.costs, self.labels = design, problem.costs[0], problem.labels
@@ -154,7 +154,7 @@ cdef class Lockstep:
                 swap[Visit](visits[count], visits[random_below(random_state, count + 1)])
                 count += 1
         for lane in range(self.width):
-            self.slackness[lane] = 0
+            self.last_slackness[lane], self.slackness[lane] = self.slackness[lane], 0
         for i in range(count):
             if i % ROWS_PER_CHECK == 0:
                 self.design.team.check(self.design.thread)
@@ -204,13 +204,16 @@ cdef class Lockstep:
     cdef Py_ssize_t move_anchors(self, double aim) noexcept nogil:
         """Free the intercepts, and return how many machines seem short of `aim`."""
         cdef double* weights = &self.weights[self.design.intercept_at(0)]
-        cdef double excess
+        cdef double excess, gap
         cdef Py_ssize_t lane, n_short = 0
         for lane in range(self.n_machines):
             excess = weights[lane] - self.anchors[lane]
             self.anchors[lane] = weights[lane]
             weights[lane] += excess
-            n_short += self.slackness[lane] > 0.7 * aim * self.dual[lane]
+            gap = self.slackness[lane]  # as it was half a sweep ago, on average
+            if gap < self.last_slackness[lane]:
+                gap *= sqrt(gap / self.last_slackness[lane])
+            n_short += gap > 0.7 * aim * self.dual[lane]
         return n_short
 
     cdef dual_coef(self, Py_ssize_t n_rows):

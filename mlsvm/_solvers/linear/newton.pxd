@@ -24,14 +24,14 @@ cdef class Newton:
 
     # For each constraint.
     cdef Buffer anchors
-    cdef Buffer pushes
-    cdef Buffer gains
-    cdef Buffer changes
+    cdef Buffer pushes  # the errors plus the anchors' part: what a share responds to
+    cdef Buffer gains  # in the margins, along the direction
+    cdef Buffer changes  # in the multipliers, at the trial
     cdef Buffer trial_pushes
     cdef Buffer trial_shares
 
     # For each weight.
-    cdef Buffer pull
+    cdef Buffer pull  # the weights of the multipliers
     cdef Buffer descent
     cdef Buffer direction
 

@@ -21,6 +21,7 @@ cdef double FIRST_STIFFNESS = 100  # of a typical row's hinge, against the penal
 cdef double NARROWING = 3
 cdef double FLAT = 0.1  # a line search ends when this part of the slope is left
 cdef Py_ssize_t MOST_STEPS_AT_WIDTH = 500
+cdef Py_ssize_t MOST_INNER_STEPS = 150_000
 # A gap between the classes that is a smaller part of their spread is lost in rounding.
 cdef double THINNEST_MARGIN = 1e-12
 
@@ -46,6 +47,7 @@ cdef class Newton:
         # A huge cost would magnify even the rounding error of a margin, so aim just beyond it.
         self.overshoot = max(0.01 * min(tol, 1e-6), 1e-14) * self.problem.margin
         self.hessian.inverted = DIAGONAL
+        self.hessian.n_steps = 0
 
     cdef void widen(self, double gap) noexcept nogil:
         """Round the hinges off enough to suit a relative gap, as new constraints may leave."""
@@ -95,7 +97,7 @@ cdef class Newton:
             < self.design.spread * (THINNEST_MARGIN * total) ** 2
         ):
             return UNBOUNDED
-        if self.n_steps_at_width > MOST_STEPS_AT_WIDTH:
+        if self.n_steps_at_width > MOST_STEPS_AT_WIDTH or self.hessian.n_steps > MOST_INNER_STEPS:
             return STUCK
         if self.is_close or not (is_stationary or decrement < min(slackness, self._drift())):
             return GOING
@@ -113,10 +115,10 @@ cdef class Newton:
 
     cdef int _anchor(self) except -1 nogil:
         cdef size_t e
-        cdef double stretch = self.width - self.problem.ridge if self.problem.can_anchor else 0
+        cdef double tether = self.width - self.problem.ridge if self.problem.can_anchor else 0
         self.anchors = self.problem.shares
         for e in range(self.pushes.size()):
-            self.pushes[e] = self.problem.errors[e] + self.overshoot + stretch * self.anchors[e]
+            self.pushes[e] = self.problem.errors[e] + self.overshoot + tether * self.anchors[e]
         self.problem.respond(self.pushes.data(), self.width, self.problem.shares.data())
         self.problem.combine(self.pull)
         self._find_descent()

@@ -8,6 +8,9 @@ from mlsvm._solvers.linear.newton cimport Newton
 from mlsvm._solvers.linear.sampler cimport Sampler
 from mlsvm._solvers.status cimport Status
 
+cdef enum:
+    VERY_TALL = 256  # rows for each feature, from which Newton's method is sure to be quicker
+
 
 @cython.final
 cdef class Rounds:

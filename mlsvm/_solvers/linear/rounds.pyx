@@ -8,9 +8,10 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
+from mlsvm._solvers.linear.design cimport refuse_overflow
 from mlsvm._solvers.linear.factor cimport factoring_work
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
-from mlsvm._solvers.linear.row_loops cimport add_scaled, scale
+from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale
 
 cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
@@ -18,7 +19,6 @@ cdef double SAMPLE_GAP = 0.1
 cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
 cdef double MARGIN_ROUNDING = 4e-15
 cdef double TIGHT_GAP = 1e-5  # ascent is slow to get this far
-cdef double VERY_TALL = 256  # rows for each feature
 
 # The part of its gap that a round aims to leave, and how near a constraint must be to join it.
 cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 1
@@ -46,6 +46,7 @@ cdef class Rounds:
     cdef int solve(self, Py_ssize_t n_iter) except -1 nogil:
         """Solve the problem, on which `n_iter` passes have been spent already."""
         cdef int progress = ARRIVED
+        cdef Row row
         self.n_iter = n_iter
         self._prepare()
         if self.problem.shares.empty():
@@ -56,6 +57,9 @@ cdef class Rounds:
         if progress == ARRIVED and self.problem.hard:
             self._scale(self.problem.stretch())
             self._certify()
+        if progress == STUCK:  # the survey saw only a sample
+            for row in self.design.rows:
+                refuse_overflow(self.design.norm(row))
         self.n_iter = max(self.n_iter, 1)
         self.status = self._status_after(progress)
         self.design.team.advance(1)
