@@ -6,7 +6,7 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, isfinite, sqrt
 
 from mlsvm._solvers.linear.design cimport refuse_overflow
 from mlsvm._solvers.linear.factor cimport factoring_work
@@ -270,5 +270,5 @@ cdef class Rounds:
         for e in range(self.problem.errors.size()):  # the gap must survive another's arithmetic
             errors[e] += MARGIN_ROUNDING
         cdef double primal = self.problem.primal()
-        self.gap = max(1 - dual / primal, 0) if primal > 0 else 1
+        self.gap = max(1 - dual / primal, 0) if isfinite(dual / primal) else 1
         return 0
