@@ -109,6 +109,13 @@ def test_refusals_leave_the_file(path):
     assert path.read_text() == "before"
 
 
+def test_weights_apart_from_the_support_vectors_are_refused(path):
+    model = OneVsOneSVC(kernel="linear", break_ties=False).fit(*blobs(3)[:2])
+    model.coef_ = model.coef_ * 1.001
+    with pytest.raises(ValueError, match="do not add up to its coef_"):
+        save_libsvm(model, path)
+
+
 def test_a_failure_midway_leaves_the_file(model, path):
     path.write_text("before")
     model.support_vectors_ = model.support_vectors_[:-1]

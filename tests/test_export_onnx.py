@@ -254,6 +254,12 @@ def test_skl2onnx_options(dtype, opset):
     assert_allclose(scores, model.decision_function(new), 1e4 * np.finfo(dtype).eps)
 
 
+def test_skl2onnx_reads_integers():
+    X, y, new = blobs(3)
+    model, new = OneVsOneSVC().fit(X, y), new.astype(np.int64)
+    assert_array_equal(run(skl2onnx.to_onnx(model, new), new)["output_label"], model.predict(new))
+
+
 def test_skl2onnx_maps_labels_to_probabilities():
     texts = ["red apple", "green apple", "red car", "fast car", "blue sky", "clear sky"] * 4
     model = OneVsRestSVC(kernel="linear", probability=True)

@@ -6,6 +6,7 @@ If skl2onnx is installed, importing this module registers mlsvm's estimators wit
 ``skl2onnx.to_onnx`` converts them wherever they occur. That follows skl2onnx's conventions: the
 outputs are the labels, and a column of probabilities or else of scores for each class; the options
 are ``zipmap``, ``nocl``, ``output_class_labels`` and ``raw_scores``; and the opset is at least 13.
+Of a `PathSearchCV`, give skl2onnx the `best_estimator_`.
 """
 
 from contextlib import suppress

@@ -22,6 +22,7 @@ _KERNELS: dict[Any, tuple[str, tuple[str, ...]]] = {
     "sigmoid": ("sigmoid", ("gamma", "coef0")),
     "precomputed": ("precomputed", ()),
 }
+_ROUNDING = 1e-10  # of a sum, relative to the size of its terms
 
 
 def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
@@ -45,7 +46,8 @@ def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
     ------
     ValueError
         For what the format cannot express: labels that are not 32-bit integers, the laplacian or
-        a callable kernel, ``break_ties=True``, or a compact model.
+        a callable kernel, ``break_ties=True``, or a linear model whose support vectors are gone or,
+        after a fit that was cut short, do not add up to `coef_`.
 
     Examples
     --------
@@ -75,6 +77,11 @@ def _check_expressible(model: Any) -> None:
         raise ValueError(f"LIBSVM has no {name} kernel. It has {', '.join(_KERNELS)}.")
     if not hasattr(model, "dual_coef_"):
         raise ValueError("LIBSVM needs the support vectors, which a compact model does not have.")
+    if function == "linear" and not _vectors_make_weights(model):
+        raise ValueError(
+            "LIBSVM predicts from the support vectors, and this model's do not add up to its "
+            "coef_. That happens if a fit stops at max_iter or max_time, so let it converge."
+        )
     for label in model.classes_.tolist():
         is_number = isinstance(label, (int, float)) and model.classes_.dtype.kind not in "mM"
         if not (is_number and -(2**31) <= label < 2**31):
@@ -87,6 +94,12 @@ def _check_expressible(model: Any) -> None:
             "LIBSVM cannot express break_ties=True: it gives a tie in votes to the first class. "
             "To accept that, save model.set_params(break_ties=False), which needs no new fit."
         )
+
+
+def _vectors_make_weights(model: Any) -> bool:
+    dual_coef, vectors = model.dual_coef_, model.support_vectors_
+    difference = abs(dual_coef @ vectors - model.coef_).max()
+    return bool(difference <= _ROUNDING * (abs(dual_coef) @ abs(vectors)).max())
 
 
 def _lines(model: Any) -> Iterator[str]:

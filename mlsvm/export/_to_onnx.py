@@ -16,9 +16,10 @@ def to_onnx(model: Any) -> Any:
     - ``scores``, as from `decision_function`, rounded to float32 and clipped to its range.
     - ``probabilities``, as from `predict_proba`, if the model has them.
 
-    It uses only standard operators. It computes in float64, and a block of rows at a time, so its
-    labels are the model's own and its working memory does not grow with the batch. A sparse model
-    stays sparse in the file, though the input is dense.
+    The graph uses only standard operators. It computes in float64, so its labels are the model's
+    own, and a block of rows at a time, so it never holds a whole batch's kernel values. Sparse
+    matrices less than an eighth full stay sparse in the file, though the input is dense. Unlike the
+    model, it does not refuse NaN or infinity, so check the input for those.
 
     Parameters
     ----------

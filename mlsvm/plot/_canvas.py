@@ -14,6 +14,7 @@ AS_TEXT = {"parse_math": False, "usetex": False}
 
 LONGEST_LABEL = 28
 _POINTS_PER_LINE = 12
+_POINTS_PER_TURNED_LINE = 18  # with room to spare, since long labels beside the axes narrow them
 _POINTS_PER_CHARACTER = 7
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -45,7 +46,7 @@ def label_ticks(axis: Any, labels: Sequence[str], anchor: int = 0) -> None:
     """Name the places 0, 1, ... along an axis: as many as have room, `anchor` among them."""
     is_horizontal = axis.axis_name == "x"
     room = size_in_points(axis.axes)[0 if is_horizontal else 1] / len(labels)
-    step = math.ceil(_POINTS_PER_LINE / room)
+    step = math.ceil((_POINTS_PER_TURNED_LINE if is_horizontal else _POINTS_PER_LINE) / room)
     places = range(anchor % step, len(labels), step)
     shown = [labels[place] for place in places]
     is_crowded = is_horizontal and max(map(len, shown)) * _POINTS_PER_CHARACTER > room * step

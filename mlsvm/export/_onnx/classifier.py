@@ -26,16 +26,16 @@ class Classifier:
     table: Tensor  # the float64 scores, of shape (n_samples, n_classes)
 
     @classmethod
-    def of(cls, model: Any, X: Tensor) -> "Classifier":
-        """Write the nodes that score X."""
+    def of(cls, model: Any, X: Tensor, input_type: int) -> "Classifier":
+        """Write the nodes that score X, whose elements are of the given ONNX type."""
         graph, block = X.graph, X.graph.new_tensor()
         with graph.nested() as nodes:
-            scores = _scores(model, block.then("Transpose")).then("Transpose")
+            scores = _scores(model, block.then("Transpose").cast(DOUBLE)).then("Transpose")
         graph.reserve(model.n_features_in_)
         body = helper.make_graph(
             nodes,
             block.name,
-            [declare(block, DOUBLE, [None, model.n_features_in_])],
+            [declare(block, input_type, [None, model.n_features_in_])],
             [declare(scores, DOUBLE, [None, len(model.classes_)])],
         )
         return cls(model, _scan_blocks(X, body, model.n_features_in_, len(model.classes_)))
@@ -107,7 +107,7 @@ def convert(model: Any) -> ModelProto:
     """Return the whole ONNX model of one estimator."""
     graph, classes = Graph("svm"), storable_classes(model)
     X = Tensor(graph, "X")
-    classifier = Classifier.of(model, X)
+    classifier = Classifier.of(model, X, TensorProto.FLOAT)
     results = [classifier.labels(classes), classifier.scores(np.float32, reduce_two=True)]
     if is_calibrated(model):
         results.append(classifier.probabilities(np.float32))
@@ -152,6 +152,6 @@ def _scan_blocks(X: Tensor, body: Any, n_features: int, n_classes: int) -> Tenso
     block_size = ((n_samples + n_blocks - 1) / n_blocks).then("Max", 1)
     padding = (n_blocks * block_size - n_samples) * [0, 0, 1, 0]
     shape = n_blocks.then("Concat", block_size, [n_features], axis=0)
-    blocks = X.cast(DOUBLE).then("Pad", padding).then("Reshape", shape)
+    blocks = X.then("Pad", padding).then("Reshape", shape)
     scores = blocks.then("Scan", body=body, num_scan_inputs=1)
     return scores.then("Reshape", [-1, n_classes]).then("Slice", [0], n_samples)

@@ -10,6 +10,7 @@ from skl2onnx.common.data_types import (
     FloatTensorType,
     Int64TensorType,
     StringTensorType,
+    guess_proto_type,
 )
 from sklearn.pipeline import make_pipeline
 
@@ -90,7 +91,7 @@ def _write_nodes(scope: Any, operator: Any, container: Any) -> None:
     wants_scores = container.get_options(model, {"raw_scores": False})["raw_scores"]
     graph = Graph(scope.get_unique_variable_name("svm"))
     (X,) = operator.inputs
-    classifier = Classifier.of(model, Tensor(graph, X.full_name))
+    classifier = Classifier.of(model, Tensor(graph, X.full_name), guess_proto_type(X.type))
     results = [classifier.labels(_classes(operator))]
     for table in tables:
         dtype = np.float64 if isinstance(table.type, DoubleTensorType) else np.float32
