@@ -5,7 +5,7 @@ from mlsvm._native.team cimport Team
 from mlsvm._solvers.linear.buffer cimport Buffer
 from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, Row
 
-cdef int refuse_overflow(double squared_norm) except -1 nogil
+cdef int refuse_overflow(double size) except -1 nogil
 
 
 @cython.final

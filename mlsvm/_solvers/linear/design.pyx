@@ -59,8 +59,8 @@ cdef class Samples:
             self.rows[i] = Row(starts[rows[i]], starts[rows[i] + 1] - starts[rows[i]], i)
 
 
-cdef int refuse_overflow(double squared_norm) except -1 nogil:
-    if not isfinite(squared_norm):
+cdef int refuse_overflow(double size) except -1 nogil:
+    if not isfinite(size):
         raise ValueError("The linear kernel overflows on these rows. Scale the features.")
     return 0
 
