@@ -12,9 +12,7 @@ JOINT = [mlsvm.CrammerSingerSVC, mlsvm.WestonWatkinsSVC, mlsvm.LeeLinWahbaSVC, m
 ESTIMATORS = REDUCTIONS + JOINT
 
 KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}]
-SOLVERS = [{"kernel": "rbf"}] + [
-    {"kernel": "linear", "solver": solver} for solver in ("smo", "dca", "newton")
-]
+SOLVERS = KERNELS + [{"kernel": "linear", "solver": solver} for solver in ("smo", "dca", "newton")]
 
 
 def for_each(settings, estimators=ESTIMATORS):

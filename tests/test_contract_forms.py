@@ -1,6 +1,7 @@
 """The same data in any form gives the same model, and is left as it was."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,10 @@ from contract import (
     tight,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import gram as gram_matrix
 from scipy import sparse
+
+from mlsvm import OneVsOneSVC
 
 X, y = blobs()
 NAMES = list("abcd")
@@ -178,3 +182,27 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(model, store):
     for method in [model.predict, model.decision_function]:
         alone = np.concatenate([method(batch[[row]]) for row in range(21)])
         assert_allclose(alone, method(batch), rtol=1e-10, atol=1e-12)
+
+
+@for_each(KERNELS, [OneVsOneSVC])
+def test_rows_that_are_converted_in_several_batches(model, monkeypatch, tmp_path):
+    expected = raw_scores(tight(model).fit(X, y), X)
+    monkeypatch.setattr("mlsvm._estimators.samples._VALUES_PER_BATCH", 20)
+    monkeypatch.setattr("mlsvm._multiclass.decoders._VALUES_PER_BLOCK", 100)
+    for _, form in [*dense_forms(tmp_path), *sparse_forms()]:
+        assert_same_scores(raw_scores(tight(model).fit(form, y), form), expected)
+    gram = sparse.coo_array(gram_matrix(model.fit(X, y), X, X))
+    assert_same_scores(raw_scores(tight(model, kernel="precomputed").fit(gram, y), gram), expected)
+
+
+@for_each(KERNELS, [OneVsOneSVC])
+def test_a_prediction_makes_no_whole_copy_of_x(model):
+    model.fit(np.tile(X, 100), y)
+    pixels = np.zeros((100_000, 400), np.uint8)
+    tracemalloc.start()
+    try:
+        model.predict(pixels)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * pixels.size / 4

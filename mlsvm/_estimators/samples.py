@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csr_array, dia_array, issparse
+from scipy.sparse import coo_array, csr_array, dia_array, issparse, vstack
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from mlsvm._typing import Matrix
@@ -37,7 +37,7 @@ def validate_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
         raise ValueError(f"X has shape {X.shape}, but the limit each way is {MAX_DIMENSION:,}.")
     if kernel == "precomputed" and reset and X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix. Got shape {X.shape}.")
-    _check_values(X.data[:, None] if issparse(X) else X, type(estimator).__name__)
+    _check_values(X.data if issparse(X) else X, type(estimator).__name__)
     return X
 
 
@@ -53,15 +53,15 @@ def converted(X: Any, kernel: Any) -> Any:
     if not needs_conversion(X, kernel):
         return X
     rows = np.empty(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
-    for batch in _batches(X):
+    for batch in _batches(len(rows), rows.size):
         rows[batch] = X[batch].toarray() if issparse(X) else X[batch]
     return rows
 
 
-def _batches(X: Any) -> Iterator[slice]:
+def _batches(n_rows: int, n_values: int) -> Iterator[slice]:
     """Split the rows, since Ctrl-C has to wait for a NumPy call to end."""
-    size = 1 + _VALUES_PER_BATCH // X.shape[1]
-    return (slice(start, start + size) for start in range(0, X.shape[0], size))
+    size = 1 + _VALUES_PER_BATCH * n_rows // max(n_values, 1)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def _read_matrix(estimator: Any, X: Any, reset: bool) -> Matrix:
@@ -85,7 +85,7 @@ def _check_values(X: NDArray[Any], estimator_name: str) -> None:
     """Refuse NaN, infinity, and values whose squares overflow."""
     if X.dtype.kind != "f":
         return
-    for batch in _batches(X):
+    for batch in _batches(len(X), X.size):
         values = X[batch].ravel("K")
         if not float(np.vdot(values, values)) < MAX_MAGNITUDE**2:
             assert_all_finite(values, estimator_name=estimator_name, input_name="X")
@@ -107,10 +107,12 @@ def checked_csr(X: Any) -> csr_array:
     # A new object also forgets any stale claim to be in canonical form.
     parts = (np.require(part, requirements=["A", "C"]) for part in (X.data, X.indices, X.indptr))
     X = csr_array(tuple(parts), shape=X.shape)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+    if X.has_canonical_format:
+        return X
+    copies = [X[batch].copy() for batch in _batches(X.shape[0], X.nnz)]
+    for rows in copies:
+        rows.sum_duplicates()
+    return vstack(copies, format="csr")
 
 
 def _well_formed(X: Any) -> Any:
