@@ -277,7 +277,9 @@ cdef class Trainer:
         cdef long long[::1] n_iter_out = n_iter
         cdef signed char[::1] status_out = status
         cdef Result* result
+        cdef int thread = self.team.current_thread()
         for m in range(self.n_machines):
+            self.team.check(thread)
             result = self._result(variant, m)
             n_entries = result.rows.size()
             memcpy(row_out + start_out[m], result.rows.data(), n_entries * sizeof(int))
