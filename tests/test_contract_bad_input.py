@@ -75,7 +75,7 @@ def test_measurements_are_not_taken_for_labels(model):
     with pytest.raises(ValueError, match=r"30,000 classes.*limit.*use a regressor"):
         model.fit(np.zeros((30_000, 1)), np.arange(30_000))
     with pytest.warns(UserWarning, match=r"24 classes in 24 rows.*use a regressor"):
-        model.fit(np.eye(24), np.arange(24))
+        model.fit(blobs(24)[0], np.arange(24))
 
 
 @for_each([{}])

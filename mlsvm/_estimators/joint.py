@@ -23,6 +23,7 @@ class JointMachine(Probabilistic):
     """A score for each class, all summing to zero. Of two, only the difference is kept."""
 
     _rules: ClassVar[dict[str, Rule]] = Probabilistic._rules | PROBABILITY_RULES
+    _max_classes: ClassVar[int] = 5_000  # the solvers hold several arrays of rows by classes
 
     def __init__(
         self,

@@ -126,10 +126,12 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         with lent_or_new_team(self.n_jobs) as team:
             kernel = self._kernel_["function"]
             X = validate_samples(self, X, kernel, reset=False)
-            n_rows, n_copied = X.shape[0], X.shape[1] if needs_conversion(X, kernel) else 0
+            n_rows = X.shape[0]
+            n_copied = X.shape[1] if needs_conversion(X, kernel) else 0
             blocks = split_rows(X, n_rows, expansion.values_per_row + n_copied)
             if len(blocks) == 1:
-                return np.ascontiguousarray(function(expansion, converted(X, kernel), team))
+                X = converted(X, kernel) if n_copied else X
+                return np.ascontiguousarray(function(expansion, X, team))
             for rows in blocks:
                 part = function(expansion, converted(X[rows], kernel), team)
                 if rows.start == 0:

@@ -85,9 +85,10 @@ def _check_values(X: NDArray[Any], estimator_name: str) -> None:
     """Refuse NaN, infinity, and values whose squares overflow."""
     if X.dtype.kind != "f":
         return
-    for batch in _batches(len(X), X.size):
-        values = X[batch].ravel("K")
-        if not float(np.vdot(values, values)) < MAX_MAGNITUDE**2:
+    is_small = X.size <= _VALUES_PER_BATCH
+    for rows in [X] if is_small else (X[batch] for batch in _batches(len(X), X.size)):
+        values = rows.ravel("K")
+        if not float(np.vdot(values, values)) < MAX_MAGNITUDE * MAX_MAGNITUDE:
             assert_all_finite(values, estimator_name=estimator_name, input_name="X")
             if not (largest := float(np.abs(values).max())) <= MAX_MAGNITUDE:
                 raise ValueError(
