@@ -139,3 +139,11 @@ def test_bad_targets_are_refused(y, parameters, reason):
 def test_other_estimators_refuse_multilabel_targets_by_name(name, convert):
     with pytest.raises(ValueError, match=r"multilabel.*OneVsRestSVC"):
         getattr(mlsvm, name)().fit(X, convert(Y))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_constant_labels_are_constant_without_an_intercept(kernel):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    Y = np.c_[X[:, 0] > 0, np.zeros(40), np.ones(40)].astype(int)
+    model = OneVsRestSVC(kernel=kernel, fit_intercept=False).fit(X, Y)
+    assert (model.decision_function(100 * X)[:, 1:] == [-1, 1]).all()

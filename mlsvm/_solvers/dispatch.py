@@ -47,8 +47,6 @@ def solve(
 
 def _suits_smo(X: Any, problem: Problem, machines: Machines) -> bool:
     """Return whether each machine's kernel matrix costs less than the passes that it saves."""
-    if not (problem.fit_intercept or machines.code is None or np.ptp(machines.code, 0).all()):
-        return False  # SMO would need an intercept to give one-sided machines their constant score
     counts = np.sort(np.diff(problem.class_start))
     n_rows = counts[-2:].sum() if machines.code is None else counts.sum()
     return not issparse(X) and n_rows <= min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1])

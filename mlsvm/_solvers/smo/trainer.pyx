@@ -240,7 +240,7 @@ cdef class Trainer:
         cdef Py_ssize_t label, row, i = 0
         cdef double cost, weight
         cdef int side
-        machine.fit_intercept = self.fit_intercept
+        cdef bint has_positive = False, has_negative = False
         for label in classes:
             side = self._side(label, m)
             weight = 1 if self.side_weights is None else self.side_weights[m, <int>(side > 0)]
@@ -250,7 +250,11 @@ cdef class Trainer:
                     machine.ridge[i] = 0.5 / cost if cost else 0
                     cost = INFINITY if cost else 0
                 machine.bound[i] = side * cost
+                has_positive |= machine.bound[i] > 0
+                has_negative |= machine.bound[i] < 0
                 i += 1
+        # A machine with rows on one side only is a constant, which takes an intercept.
+        machine.fit_intercept = self.fit_intercept or not (has_positive and has_negative)
 
     cdef Result* _guess(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
         if self._result(variant, m).summary.status == Status.NEEDS_FLOAT64:
