@@ -76,7 +76,7 @@ duality_gap_ : ndarray of shape (n_problems,)
     Each problem's duality gap, relative to its primal objective.
 n_features_in_ : int
     The number of features seen in `fit`.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, if X had names that were all strings.
 """,
     "loss": """
