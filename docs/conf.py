@@ -11,7 +11,8 @@ extensions = [
     "numpydoc",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["_build", "examples", "measured"]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates", "examples", "measured"]
 default_role = "py:obj"
 
 autodoc_typehints = "none"

@@ -3,6 +3,7 @@ All eight strategies
 ====================
 
 Accuracy and time on scikit-learn's bundled handwritten digits, beside ``SVC``.
+The data is small and each call is timed once, so the times are only a rough guide.
 """
 
 from time import perf_counter
