@@ -4,10 +4,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import gram
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, LinearSVC
 
 from mlsvm import CrammerSingerSVC, GenSVC, LeeLinWahbaSVC, WestonWatkinsSVC
@@ -32,11 +32,6 @@ def blobs(n_rows=40, n_classes=4, spread=1.0, n_features=3):
         center_box=(-2, 2),
         random_state=0,
     )
-
-
-def gram(model, A, B):
-    parameters = {} if model.kernel == "linear" else {"gamma": model.gamma_}
-    return pairwise_kernels(A, B, metric=model.kernel, **parameters)
 
 
 def objective(model, weights, scores, y, costs):

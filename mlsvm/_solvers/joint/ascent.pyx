@@ -1,7 +1,8 @@
 """Coordinate ascent on a joint machine's dual, a row at a time, over the rows it is given.
 
-Sweeps take the rows in random order, and momentum carries one sweep into the next, which cuts
-their number to about its square root on an ill-conditioned problem.
+Sweeps take the rows in random order. At first they are greedy, and skip the rows whose violation
+is small beside the worst. If that is slow they step every row, and momentum carries one sweep into
+the next, which cuts their number to about its square root.
 
 An intercept asks that the imbalance, the sums of T's columns, be zero. No row can move alone under
 that constraint, so it is met by the method of multipliers: the dual loses
@@ -13,7 +14,7 @@ from a mean row. Otherwise they would crawl wherever the kernel is nearly consta
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, sqrt
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Selection, everything, part
@@ -31,10 +32,14 @@ from mlsvm._solvers.joint.working_set cimport Course, WorkingSet, add_changes, s
 
 cdef enum:
     N_SAMPLED = 16  # rows that make the mean row
-    SMALL_SET = 256
+    BLOCK = 256
+    CACHED_SET = 2048  # rows whose Gram matrix the processor's cache can hold
+    # A round that needs more than either is ill-conditioned, and turns to momentum.
+    GREEDY_SWEEPS = 256
+    GREEDY_STEPS_PER_ROW = 40
 
-# The least penalty, as a share of a typical row's curvature.
-cdef double PENALTY_SHARE = 0.1
+cdef double OVER_RELAXATION = 1.4
+cdef double PENALTY_SHARE = 0.1  # the least penalty, as a share of a typical row's curvature
 
 
 @cython.final
@@ -62,16 +67,19 @@ cdef class Ascent:
     cdef WorkingSet working_set
     cdef vector[Py_ssize_t] rows
     cdef Py_ssize_t largest_set
-    cdef Py_ssize_t block_size
     cdef Course course
     cdef double spread
     cdef double least_penalty
     cdef double largest_leaning
+    cdef double first_violation  # of this round
+    cdef double drift  # of the intercept, while the imbalance lags
 
     def __init__(self, Gram gram, bint fit_intercept, Py_ssize_t cache_bytes):
         cdef Py_ssize_t i, n = gram.n_sources, value_bytes = 4 if gram.single else 8
         self.team, self.single, self.fit_intercept = gram.team, gram.single, fit_intercept
-        self.largest_set = max(SMALL_SET, min(n // 2, int(sqrt(cache_bytes / 8 / value_bytes))))
+        # Steps within a set take one thread. They pay while they update far fewer scores.
+        affordable = int(sqrt(cache_bytes / (8.0 * value_bytes)))
+        self.largest_set = min(n, max(BLOCK, min(affordable, max(CACHED_SET, n // 3))))
         set_bytes = min(self.largest_set**2 * value_bytes, cache_bytes)
         self.matrix = KernelMatrix(gram, cache_bytes - set_bytes)
         for i in range(n):
@@ -79,7 +87,7 @@ cdef class Ascent:
         self.matrix.select(everything(self.rows), everything(self.rows))
         self.whole = Iterate()
         self.whole.leanings.resize(n)
-        self.working_set = WorkingSet(self.whole, self.matrix)
+        self.working_set = WorkingSet(self.whole, self.matrix, self.largest_set)
         self.rounding_errors = np.array([gram.rounding_error(i) for i in range(n)])
         self._sample_kernel()
 
@@ -104,6 +112,9 @@ cdef class Ascent:
         self.largest_leaning = np.abs(leanings).max()
         self.spread = abs(square.diagonal().mean(dtype=float) - self.course.mean_norm)
         self.spread = self.spread or self.kernel_scale
+        if np.linalg.eigvalsh(square)[0] < -1e-3 * self.kernel_scale:
+            # With an indefinite kernel, the intercept circles unless the penalty is stiff.
+            self.spread = self.kernel_scale / PENALTY_SHARE
         return 0
 
     def start(self, formulation, const Py_ssize_t[::1] labels, const double[::1] costs, seed):
@@ -119,7 +130,6 @@ cdef class Ascent:
         curvature = self.spread + self.whole.rule.huber_width / np.max(costs)
         self.least_penalty = PENALTY_SHARE * curvature if self.fit_intercept else 0
         self.course.penalty, self.course.seed = self.least_penalty, seed
-        self.block_size = SMALL_SET // 2
 
     def add_coefficients(self, const Py_ssize_t[::1] rows, const double[:, ::1] changes):
         """Update the scores, and the intercept that centres them, for changes to rows of T."""
@@ -159,68 +169,89 @@ cdef class Ascent:
         return self._weigh_imbalance(self.whole)
 
     def improve(self, const Py_ssize_t[::1] rows, double worst, double target, max_steps):
-        """Sweep some rows until their violation falls from `worst` to `target`.
-
-        Returns the number of row steps taken.
-        """
+        """Sweep some rows until their violation falls from `worst` to `target`; count the steps."""
         cdef int thread = self.team.current_thread()
         self.rows.assign(&rows[0], &rows[0] + len(rows))
         self.course.target, self.course.steps_left = target, max_steps
+        self.first_violation = worst
         with nogil:
             if <Py_ssize_t>self.rows.size() <= self.largest_set:
                 self.working_set.gather(everything(self.rows), thread)
-                self._ascend(self.working_set, worst, thread)
+                self._ascend(self.working_set, thread)
                 self.working_set.commit(thread)
             else:
-                self._ascend(self.whole, worst, thread)
+                self._ascend(self.whole, thread)
         return max_steps - self.course.steps_left
 
-    cdef int _ascend(self, Iterate point, double reach, int thread) except -1 nogil:
-        cdef Py_ssize_t n_sweeps = 0
-        cdef double worst, imbalance, move, drift = 0
-        point.start_momentum()
+    cdef int _ascend(self, Iterate point, int thread) except -1 nogil:
+        cdef Course* course = &self.course
+        cdef Py_ssize_t n_sweeps = 0, n_rows = self.rows.size()
+        cdef long long end_of_greed = course.steps_left - GREEDY_STEPS_PER_ROW * n_rows
+        cdef double worst = self.first_violation, imbalance
+        self.drift = 0
+        point.stop_momentum()
         while True:
+            if n_sweeps < GREEDY_SWEEPS and course.steps_left > end_of_greed:
+                course.threshold = max(0.2 * worst, 0.7 * course.target)
+                course.relaxation = OVER_RELAXATION
+            else:
+                course.threshold, course.relaxation = -1, 1
+                if course.steps_left >= n_rows:  # it takes a whole sweep to get back in bounds
+                    point.push()
             if point is self.whole:
                 worst = self._sweep_in_blocks(thread)
             else:
-                worst = self.working_set.sweep(&self.course)
+                worst = self.working_set.sweep(course)
             self.team.check(thread)
             n_sweeps += 1
 
             imbalance = self._weigh_imbalance(point)
-            move = self.course.penalty * largest(point.imbalance, point.rule.n_classes)
-            point.move_intercept(self.course.penalty)
-            drift = drift + move if imbalance > 5 * worst else 0
-            if n_sweeps % 2 == 0:
-                if imbalance > 5 * worst:
-                    if move < reach / 4:
-                        self.course.penalty *= 2
-                elif imbalance < worst:
-                    self.course.penalty = max(self.course.penalty / 2, self.least_penalty)
+            point.move_intercept(course.penalty)
+            self._adapt_penalty(point, worst, imbalance)
             if (
-                max(worst, imbalance) <= self.course.target
-                or drift > reach  # only other rows can restore the balance
-                or self.course.steps_left == 0
+                max(worst, imbalance) <= course.target
+                or self.drift > self.first_violation  # only other rows can restore the balance
+                or course.steps_left == 0
                 or self.team.out_of_time()
             ):
                 return 0
-            if self.course.steps_left >= <Py_ssize_t>self.rows.size():
-                point.push()
 
     cdef double _sweep_in_blocks(self, int thread) except -1 nogil:
         """Sweep more rows than one working set holds, by a product with the kernel per block."""
-        cdef Py_ssize_t block, n_rows = self.rows.size()
-        cdef Py_ssize_t size = count_pieces(n_rows, count_pieces(n_rows, self.block_size))
-        cdef double worst = 0
-        shuffle(self.rows, &self.course.seed)
-        for block in range(count_pieces(n_rows, size)):
+        cdef vector[Py_ssize_t] chosen
+        cdef Py_ssize_t i, block
+        cdef double violation, worst = 0
+        cdef Row row
+        for i in self.rows:
+            row = self.whole.view_row(i, self.course.penalty - self.whole.leanings[i])
+            violation = row_violation(&self.whole.rule, &row)
+            worst = max(worst, violation)
+            if violation > self.course.threshold:
+                chosen.push_back(i)
+        shuffle(chosen, &self.course.seed)
+
+        # The product costs the same however often a row has moved, so make the most of it.
+        cdef bint is_greedy = self.course.threshold >= 0
+        self.course.threshold /= 2
+        for block in range(count_pieces(chosen.size(), BLOCK)):
             if self.team.out_of_time():
                 self.whole.go_back()
                 break
-            self.working_set.gather(part(everything(self.rows), block * size, size), thread)
-            worst = max(worst, self.working_set.sweep(&self.course))
+            self.working_set.gather(part(everything(chosen), block * BLOCK, BLOCK), thread)
+            for _ in range(1 + is_greedy):
+                self.working_set.sweep(&self.course)
             self.working_set.commit(thread)
         return worst
+
+    cdef void _adapt_penalty(self, Iterate point, double worst, double imbalance) noexcept nogil:
+        """Keep the imbalance and the KKT violation falling together."""
+        cdef double move = self.course.penalty * point.largest_imbalance()
+        cdef bint lags = imbalance > 5 * worst
+        self.drift = self.drift + move if lags else 0
+        if lags and move < self.first_violation / 4:
+            self.course.penalty *= 1.4
+        elif imbalance < worst:
+            self.course.penalty = max(self.course.penalty / 1.4, self.least_penalty)
 
     cdef double _weigh_imbalance(self, Iterate point) noexcept nogil:
         """Return its effect on the scores, or its share of a multiplier if that is more."""
@@ -228,12 +259,4 @@ cdef class Ascent:
             return 0
         cdef double weight = self.least_penalty + self.largest_leaning
         weight = max(weight, 0.2 * point.rule.margin / self.course.largest_multiplier)
-        return weight * largest(point.imbalance, point.rule.n_classes)
-
-
-cdef double largest(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t c
-    cdef double peak = 0
-    for c in range(count):
-        peak = max(peak, fabs(values[c]))
-    return peak
+        return weight * point.largest_imbalance()

@@ -28,7 +28,8 @@ cdef class Iterate:
 
     cdef int allocate(self, Rule rule, Py_ssize_t n_rows) except -1 nogil
     cdef Row view_row(self, Py_ssize_t i, double imbalance_weight) noexcept nogil
-    cdef int start_momentum(self) except -1 nogil
-    cdef void push(self) noexcept nogil
+    cdef double largest_imbalance(self) noexcept nogil
+    cdef void stop_momentum(self) noexcept nogil
+    cdef int push(self) except -1 nogil
     cdef void move_intercept(self, double rate) noexcept nogil
     cdef void go_back(self) noexcept nogil

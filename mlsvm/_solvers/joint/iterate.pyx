@@ -1,13 +1,14 @@
 """A point of the dual with its scores, for all rows or for a working set."""
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
+from libcpp.algorithm cimport copy
 
 from mlsvm._native.memory cimport padded, scratch
 from mlsvm._solvers.joint.row cimport SCRATCH_PER_CLASS
 from mlsvm._solvers.joint.row_steps cimport fill_errors
 
-# Nesterov's is 3. A little more keeps momentum from amplifying the noise of random sweeps.
-cdef double DAMPING = 4
+# Nesterov's is 3. More keeps momentum from amplifying the noise of random sweeps.
+cdef double DAMPING = 7
 
 
 cdef class Iterate:
@@ -53,18 +54,26 @@ cdef class Iterate:
         fill_errors(&self.rule, errors, self.labels[i], errors)
         return Row(k, errors, self.multipliers + i * k, self.costs[i], self.row_scratch.data())
 
-    cdef int start_momentum(self) except -1 nogil:
-        self.previous.assign(self.scores, self.scores + self.n_values)
-        self.last_push.assign(self.n_rows * self.rule.n_classes, 0)
-        self.n_pushes = 0
-        return 0
+    cdef double largest_imbalance(self) noexcept nogil:
+        cdef Py_ssize_t c
+        cdef double largest = 0
+        for c in range(self.rule.n_classes):
+            largest = max(largest, abs(self.imbalance[c]))
+        return largest
 
-    cdef void push(self) noexcept nogil:
+    cdef void stop_momentum(self) noexcept nogil:
+        self.previous.clear()
+
+    cdef int push(self) except -1 nogil:
         """Carry on in the direction of the last sweep, as in Nesterov's method.
 
         This may leave the bounds; the next sweep returns to them. The momentum is dropped when a
         sweep has pulled against it.
         """
+        if self.previous.empty():
+            self.previous.assign(self.scores, self.scores + self.n_values)
+            self.last_push.assign(self.n_rows * self.rule.n_classes, 0)
+            self.n_pushes = 0
         cdef Py_ssize_t j, first = self.multipliers - self.scores
         cdef double* previous = self.previous.data()
         cdef double* last_push = self.last_push.data()
@@ -84,15 +93,16 @@ cdef class Iterate:
             move = self.scores[j] - previous[j]
             previous[j] = self.scores[j]
             self.scores[j] += factor * move
+        return 0
 
     cdef void move_intercept(self, double rate) noexcept nogil:
         """Add a multiple of the imbalance. Momentum leaves this out, or it would oscillate."""
-        cdef Py_ssize_t c
-        cdef double* previous = self.previous.data() + (self.intercept - self.scores)
+        cdef Py_ssize_t c, first = self.intercept - self.scores
         for c in range(self.rule.n_classes):
             self.intercept[c] += rate * self.imbalance[c]
-            previous[c] += rate * self.imbalance[c]
+            if not self.previous.empty():
+                self.previous[first + c] += rate * self.imbalance[c]
 
     cdef void go_back(self) noexcept nogil:
-        """Return to the end of the last whole sweep, which is within the bounds."""
-        memcpy(self.scores, self.previous.data(), self.n_values * sizeof(double))
+        """Undo any push, and all since, so as to be within the bounds."""
+        copy(self.previous.begin(), self.previous.end(), self.scores)

@@ -1,18 +1,19 @@
 """Solve one joint problem with a kernel, in rounds.
 
 A round surveys all rows, picks those whose multipliers are free or wrong, and has `Ascent` sweep
-them until their violation has fallen tenfold. New support vectors are admitted gradually: most
+them until their violation is far lower. New support vectors are admitted gradually: most
 early violators never become one, and their kernel rows are never computed.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from mlsvm._solvers.joint.ascent import Ascent
 from mlsvm._solvers.joint.formulation import Formulation, Objectives, row_norms
 from mlsvm._solvers.joint.free import FreeMultipliers
-from mlsvm._solvers.joint.intercepts import central_shift
+from mlsvm._solvers.joint.intercepts import balanced, central_shift
 from mlsvm._solvers.joint.referee import Referee
 from mlsvm._solvers.problem import Limits, Solution
 from mlsvm._solvers.status import Status
@@ -20,10 +21,17 @@ from mlsvm._typing import Floats, Indices
 
 _FIRST_ENTRANTS = 128
 _EPSILON = float(np.finfo(float).eps)
-_REDUCTION = 0.1
-_LOOSE = 0.3
-_GROWTH = 0.5
-_NEAR = 0.5
+_ERROR_SPREAD = 4  # the largest rounding error among many rows, in units of the typical one
+
+
+class _Survey(NamedTuple):
+    """How things stand between rounds."""
+
+    urgencies: Floats  # each row's KKT violation, or else minus its slack
+    support: Indices
+    violation: float
+    linear_term: float  # of the dual
+    squared_norm: float
 
 
 class Rounds:
@@ -51,6 +59,7 @@ class Rounds:
         self.referee = Referee(tol, limits.max_iter, ascent.single, len(labels))
         self.n_iter = 0
         self.rounding = 0.0
+        self.aim = 0.8  # the share of tol that a last round aims at
 
     def start_from(self, coefficients: Floats) -> None:
         """Move to the feasible point nearest to a guess."""
@@ -68,18 +77,19 @@ class Rounds:
         """Play rounds until there is a reason to stop, and return it."""
         is_balanced = not self.fit_intercept
         while True:
-            urgencies, totals = self.ascent.survey()
-            support = np.flatnonzero(totals)
-            squared_norm = self._refresh(support)
-            worst = max(urgencies.max(), self.ascent.imbalance_violation)
-            status = self._review(worst, totals, squared_norm)
+            survey = self._survey()
+            objective = survey.linear_term - survey.squared_norm / 2
+            out_of_time = self.ascent.team.out_of_time()
+            status = self.referee.review(
+                self.n_iter, survey.violation, self.rounding, objective, out_of_time
+            )
             if status == Status.CONVERGED and not is_balanced:
-                self._rebalance(support)
+                self._rebalance(survey.support)
                 is_balanced = True
             elif status != Status.RUNNING:
                 return status
-            elif not self._stretch(support, totals.sum(), squared_norm):
-                self._improve(urgencies, totals > 0, worst)
+            elif not self._stretch(survey):
+                self._improve(survey)
                 is_balanced = not self.fit_intercept
 
     def solution(self, status: Status) -> Solution:
@@ -112,61 +122,76 @@ class Rounds:
         figures = [self.n_iter], [objectives.relative_gap], np.array([status], np.int8)
         return Solution(dual_coef, intercept, squared_norms, *map(np.array, figures))
 
-    def _review(self, worst: float, totals: Floats, squared_norm: float) -> Status:
+    def _survey(self) -> _Survey:
+        """Measure the current point, and renew its imbalance and its estimated rounding error."""
         ascent = self.ascent
-        self.rounding = 4 * max(
-            np.linalg.norm(totals * ascent.rounding_errors),
-            _EPSILON * (256 + np.linalg.norm(totals * ascent.kernel_scale)),
-        )
-        objective = self.margin * totals.sum() - squared_norm / 2
-        out_of_time = ascent.team.out_of_time()
-        return self.referee.review(self.n_iter, worst, self.rounding, objective, out_of_time)
+        urgencies, totals = ascent.survey()
+        support = np.flatnonzero(totals)
+        T = self.formulation.coefficients(ascent.multipliers[support], self.labels[support])
+        ascent.imbalance[:] = T.sum(axis=0)
+        errors = np.maximum(ascent.rounding_errors[support], _EPSILON * ascent.kernel_scale)
+        noise = np.linalg.norm(T * errors[:, None], axis=0).max()
+        self.rounding = _ERROR_SPREAD * (noise + 256 * _EPSILON)
+        violation = max(urgencies.max(), ascent.imbalance_violation)
+        squared_norm = float(np.vdot(T, ascent.scores[support]))
+        return _Survey(urgencies, support, violation, self.margin * totals.sum(), squared_norm)
 
-    def _improve(self, urgencies: Floats, is_support: NDArray[np.bool_], worst: float) -> None:
-        """Sweep the rows that violate or nearly do, but only the worst of the new ones."""
-        is_chosen = urgencies > -_NEAR * worst
-        entrants = np.flatnonzero(is_chosen & ~is_support)
-        quota = 1 + int(max(_FIRST_ENTRANTS, _GROWTH * is_support.sum()) // self.n_classes)
-        # Each class has its quota, since with an intercept no class can move alone.
-        entrants = entrants[np.lexsort((-urgencies[entrants], self.labels[entrants]))]
-        labels = self.labels[entrants]
-        waiting = entrants[np.arange(len(entrants)) - np.searchsorted(labels, labels) >= quota]
-        is_chosen[waiting] = False
-
-        rows = np.flatnonzero(is_chosen)
+    def _improve(self, survey: _Survey) -> None:
+        rows, worst_left_out = self._choose_rows(survey)
         # Precision is wasted while violators wait outside.
-        target = max(
-            _REDUCTION * worst,
-            _LOOSE * urgencies[waiting].max(initial=0),
-            0.7 * self.referee.target,
-        )
+        target = max(0.03 * survey.violation, 0.3 * worst_left_out)
+        if target < self.aim * self.referee.target:
+            target = self.aim * self.referee.target
+            self.aim = max(0.7 * self.aim, 0.1)  # in case this round is not the last after all
         max_steps = min(max(2 * self.n_iter, 10**4), 2 * 10**6) + 200 * len(rows)
         if self.max_iter >= 0:
             max_steps = min(max_steps, self.max_iter - self.n_iter)
-        self.n_iter += self.ascent.improve(rows, worst, target, max_steps)
+        self.n_iter += self.ascent.improve(rows, survey.violation, target, max_steps)
 
-    def _stretch(self, support: Indices, total: float, squared_norm: float) -> bool:
+    def _choose_rows(self, survey: _Survey) -> tuple[Indices, float]:
+        """Return the rows that violate or nearly do, but only the worst of the new ones."""
+        is_chosen = survey.urgencies > -0.2 * survey.violation
+        is_new = is_chosen.copy()
+        is_new[survey.support] = False
+        new = np.flatnonzero(is_new)
+        new = new[np.lexsort((-survey.urgencies[new], self.labels[new]))]
+        rank_in_class = np.arange(len(new)) - np.searchsorted(self.labels[new], self.labels[new])
+        # Each class has its quota, since with an intercept no class can move alone.
+        quota = max(_FIRST_ENTRANTS, len(survey.support) // 2) // self.n_classes
+        left_out = new[rank_in_class > quota]
+        is_chosen[left_out] = False
+        return np.flatnonzero(is_chosen), survey.urgencies[left_out].max(initial=0)
+
+    def _stretch(self, survey: _Survey) -> bool:
         """Scale all multipliers up if that gains much, and return whether it did.
 
         Sweeps alone approach a high bound slowly, and would never show that there is none.
         """
-        best = self.margin * total / max(squared_norm, 1e-3 * self.margin * total or 1)
-        if best < 2:
+        formulation, support, squared_norm = self.formulation, survey.support, survey.squared_norm
+        if survey.linear_term <= max(2 * squared_norm, 0):
             return False
         multipliers, costs = self.ascent.multipliers[support], self.costs[support]
-        norms = row_norms(multipliers, self.formulation.dual_norm_order)
-        factor = min(best, (costs / norms).min())
-        dual = self.formulation.dual
-        if factor < 2 or dual(factor * multipliers, costs, factor**2 * squared_norm) <= dual(
-            multipliers, costs, squared_norm
-        ):
+        best = 1 / max(squared_norm / survey.linear_term, 1e-3)
+        factor = min(best, (costs / row_norms(multipliers, formulation.dual_norm_order)).min())
+        if factor < 2:
             return False
-        self._move(support, self.formulation.feasible(factor * multipliers, costs))
-        self.ascent.intercept[:] *= factor
+        stretched = formulation.feasible(factor * multipliers, costs)
+        dual_before = formulation.dual(multipliers, costs, squared_norm)
+        if formulation.dual(stretched, costs, factor**2 * squared_norm) <= dual_before:
+            return False
+        intercept = factor * self.ascent.intercept
+        self._move(support, stretched)
+        self.ascent.intercept[:] = intercept
         return True
 
     def _rebalance(self, support: Indices) -> None:
-        self._move(support, self._free(support).rebalanced(self.ascent.imbalance))
+        """Meet the intercept's constraints to rounding error."""
+        multipliers = self._free(support).rebalanced(self.ascent.imbalance)
+        if 1 < self.formulation.norm_order < np.inf:  # trades along a curved bound are inexact
+            class_start = np.searchsorted(self.labels[support], np.arange(self.n_classes + 1))
+            if np.diff(class_start).all():
+                multipliers = balanced(self.formulation, multipliers, class_start)
+        self._move(support, multipliers)
 
     def _free(self, rows: Indices) -> FreeMultipliers:
         multipliers = self.ascent.multipliers[rows]
@@ -177,10 +202,3 @@ class Rounds:
         self.ascent.multipliers[rows] = multipliers
         changes = self.formulation.coefficients(changes, self.labels[rows])
         self.ascent.add_coefficients(rows, np.ascontiguousarray(changes))
-
-    def _refresh(self, support: Indices) -> float:
-        """Recompute the imbalance, and return ``|W|^2``."""
-        multipliers = self.ascent.multipliers[support]
-        coefficients = self.formulation.coefficients(multipliers, self.labels[support])
-        self.ascent.imbalance[:] = coefficients.sum(axis=0)
-        return float(np.vdot(coefficients, self.ascent.scores[support]))

@@ -9,4 +9,4 @@ cdef struct Row:
     double* scratch            # SCRATCH_PER_CLASS * count values
 
 cdef enum:
-    SCRATCH_PER_CLASS = 8
+    SCRATCH_PER_CLASS = 6

@@ -4,10 +4,10 @@
 # `step_row`, and turns the change in the multipliers into one in T with `fill_coefficients`.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 
-from mlsvm._solvers.joint.norm_step cimport refine_for_norm
-from mlsvm._solvers.joint.row cimport SCRATCH_PER_CLASS, Row
+from mlsvm._solvers.joint.norm_step cimport refine_for_norm, violation_for_norm
+from mlsvm._solvers.joint.row cimport Row
 
 
 cpdef enum Kind:
@@ -80,8 +80,8 @@ cdef inline double row_violation(const Rule* rule, const Row* row) noexcept nogi
         return 0
     if rule.kind == CRAMMER_SINGER:
         return _violation_in_simplex(row)
-    if _has_curved_bound(rule, row) and _count_classes_in_play(row) > 1:
-        return _violation_in_ball(rule, row)
+    if _has_curved_bound(rule, row):
+        return violation_for_norm(row, rule.p, rule.huber_width)
     return _violation_in_box(rule, row)
 
 
@@ -101,13 +101,6 @@ cdef inline double row_slack(const Rule* rule, const Row* row) noexcept nogil:
 
 cdef inline bint _has_curved_bound(const Rule* rule, const Row* row) noexcept nogil:
     return rule.p > 1 and 0 < row.cost < INFINITY
-
-
-cdef inline Py_ssize_t _count_classes_in_play(const Row* row) noexcept nogil:
-    cdef Py_ssize_t c, count = 0
-    for c in range(row.count):
-        count += (row.errors[c] > 0) | (row.multipliers[c] > 0)
-    return count
 
 
 cdef inline double _sum(const double* values, Py_ssize_t count) noexcept nogil:
@@ -213,15 +206,3 @@ cdef inline double _violation_in_simplex(const Row* row) noexcept nogil:
     if total < row.cost * (1 - 4096 * DBL_EPSILON):  # the own class has the rest, and no error
         lowest = min(lowest, 0)
     return highest - lowest
-
-
-cdef inline double _violation_in_ball(const Rule* rule, const Row* row) noexcept nogil:
-    """Measure a trial step, so stiff that it ends near the bound only if it starts there."""
-    cdef Py_ssize_t c
-    cdef double curvature = max(1, rule.huber_width) / row.cost, total = 0, worst = 0
-    cdef double* trial = row.scratch + (SCRATCH_PER_CLASS - 1) * row.count
-    step_row(rule, row, curvature, trial)
-    for c in range(row.count):
-        total += trial[c] - row.multipliers[c]
-        worst = max(worst, fabs(trial[c] - row.multipliers[c]))
-    return curvature * (worst + fabs(total))

@@ -13,6 +13,8 @@ cdef struct Course:
     double mean_norm           # |m|^2, for the mean row m
     double largest_multiplier
     double target              # the violation to reach
+    double threshold           # the violation below which a row is skipped; -1 under momentum
+    double relaxation          # a factor on the length of steps
     double ceiling             # on multipliers, so that an unbounded dual cannot overflow
     long long steps_left
     unsigned long long seed
@@ -25,7 +27,6 @@ cdef class WorkingSet(Iterate):
     cdef vector[Py_ssize_t] members
     cdef vector[Py_ssize_t] order
     cdef object gram_owner
-    cdef Py_ssize_t gram_bytes
     cdef Strided gram
     cdef vector[double] changes
     cdef vector[Term] terms

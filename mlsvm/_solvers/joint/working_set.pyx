@@ -17,9 +17,12 @@ from mlsvm._solvers.joint.row_steps cimport fill_coefficients, row_violation, st
 cdef class WorkingSet(Iterate):
     """A copy of some of the rows of `whole`, from `gather` until `commit`."""
 
-    def __init__(self, Iterate whole, KernelMatrix matrix):
+    def __init__(self, Iterate whole, KernelMatrix matrix, Py_ssize_t capacity):
         self.whole = whole
         self.matrix = matrix
+        n_bytes = capacity * padded(capacity) * value_size(matrix.gram.single)
+        self.gram_owner = np.empty(n_bytes + CACHE_LINE, np.uint8)  # takes pages only when used
+        self.gram.data = aligned(<char*>address_of(self.gram_owner))
 
     cdef int gather(self, Selection members, int thread) except -1 nogil:
         cdef Py_ssize_t i, c, source, m = members.count, k = self.whole.rule.n_classes
@@ -30,12 +33,6 @@ cdef class WorkingSet(Iterate):
         self.terms.resize(k)
 
         self.gram.stride = padded(m)
-        cdef Py_ssize_t n_bytes = m * self.gram.stride * value_size(self.matrix.gram.single)
-        if n_bytes > self.gram_bytes:
-            with gil:  # NumPy asks for huge pages, and touches none
-                self.gram_owner, self.gram_bytes = None, 2 * n_bytes
-                self.gram_owner = np.empty(self.gram_bytes + CACHE_LINE, np.uint8)
-                self.gram.data = aligned(<char*>address_of(self.gram_owner))
         self.matrix.submatrix(self.members.data(), m, self.gram, thread)
 
         for i in range(m):
@@ -52,21 +49,27 @@ cdef class WorkingSet(Iterate):
         return 0
 
     cdef double sweep(self, Course* course) noexcept nogil:
-        """Step each row once. Return the worst violation met, roughly if above the target."""
+        """Step the rows above the threshold once each, and return the worst violation met."""
         cdef Py_ssize_t position, i
-        cdef double curvature, worst = 0
+        cdef double curvature, violation = 0, worst = 0
         cdef Row row
         shuffle(self.order, &course.seed)  # any fixed order is many times slower
-        for position in range(min(self.n_rows, course.steps_left)):
+        for position in range(self.n_rows):
+            if course.steps_left == 0:
+                break
             i = self.order[position]
             row = self.view_row(i, course.penalty - self.leanings[i])
-            if worst <= course.target or position % 8 == 0:
-                worst = max(worst, row_violation(&self.rule, &row))
-            curvature = load(self.gram.data, i * self.gram.stride + i, self.matrix.gram.single)
-            curvature = max(curvature - 2 * self.leanings[i] - course.mean_norm, 0)
-            step_row(&self.rule, &row, curvature + course.penalty, self.changes.data())
-            self._move_row(i, course)
-            course.steps_left -= 1
+            # With no threshold, a sample tells enough until the target is near.
+            if course.threshold >= 0 or worst <= course.target or position % 8 == 0:
+                violation = row_violation(&self.rule, &row)
+                worst = max(worst, violation)
+            if violation > course.threshold:
+                curvature = load(self.gram.data, i * self.gram.stride + i, self.matrix.gram.single)
+                curvature = max(curvature - 2 * self.leanings[i] - course.mean_norm, 0)
+                curvature = curvature / course.relaxation + course.penalty
+                step_row(&self.rule, &row, curvature, self.changes.data())
+                self._move_row(i, course)
+                course.steps_left -= 1
         return worst
 
     cdef void _move_row(self, Py_ssize_t i, Course* course) noexcept nogil:
