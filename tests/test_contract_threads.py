@@ -1,5 +1,6 @@
 """Interrupted, failed, concurrent and forked calls leave the model, the threads and BLAS sound."""
 
+import inspect
 import itertools
 import multiprocessing
 import signal
@@ -46,9 +47,10 @@ def interrupt_at_each_call(function):
         calls = itertools.count()
 
         def interrupt(frame, event, argument, position=position, calls=calls):
-            # Python drops what a finaliser raises.
-            is_finaliser = "weakref" in frame.f_code.co_filename or frame.f_lasti > 20
-            if event == "call" and not is_finaliser and next(calls) == position:
+            # Python drops what a finaliser raises, and so what a generator raises as it is freed.
+            code = frame.f_code
+            may_be_dropped = "weakref" in code.co_filename or code.co_flags & inspect.CO_GENERATOR
+            if event == "call" and not may_be_dropped and next(calls) == position:
                 raise KeyboardInterrupt
 
         try:
@@ -98,7 +100,7 @@ def ctrl_c_soon():
 
 
 @for_each(SOLVERS)
-def test_ctrl_c_stops_a_solver(model, ctrl_c_soon):
+def test_ctrl_c_within_a_solver_leaves_the_old_model(model, ctrl_c_soon):
     expected = model.fit(X, y).decision_function(X)
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(8000, 150)), rng.integers(40, size=8000)
@@ -107,6 +109,17 @@ def test_ctrl_c_stops_a_solver(model, ctrl_c_soon):
         ctrl_c_soon.start()
         model.fit(noise, labels)
     assert_array_equal(model.decision_function(X), expected)
+
+
+@for_each([{"n_jobs": 3}])
+@pytest.mark.parametrize("method", ["predict", "decision_function"])
+def test_ctrl_c_within_a_prediction_leaves_the_model(model, method, ctrl_c_soon):
+    expected = getattr(model.fit(X, y), method)(X)
+    endless = np.broadcast_to(np.int8(1), (3 * 10**7, 4))
+    with pytest.raises(KeyboardInterrupt):
+        ctrl_c_soon.start()
+        getattr(model, method)(endless)
+    assert_array_equal(getattr(model, method)(X), expected)
 
 
 @for_each(KERNELS)
