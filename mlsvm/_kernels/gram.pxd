@@ -14,6 +14,7 @@ cdef class Gram:
     cdef readonly bint single
     cdef readonly double cost
     cdef bint likes_tall_blocks
+    cdef Py_ssize_t widest_tile
     cdef vector[Workspace] workspaces
     cdef Py_ssize_t packed_bytes
 

@@ -50,6 +50,7 @@ cdef class Gram:
         self.n_targets = n_targets
         self.single = single
         self.cost = cost
+        self.widest_tile = 2 * MAX_BLOCK
         self.workspaces.resize(team.n_threads)
 
     cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
@@ -91,7 +92,7 @@ cdef class Gram:
         """Return how many targets to give each task, when it computes `n_sources` at once."""
         cdef double duration = self.cost * n_sources * n_targets
         cdef Py_ssize_t n_tiles = max(
-            count_pieces(n_targets, MAX_BLOCK if self.likes_tall_blocks else 2 * MAX_BLOCK),
+            count_pieces(n_targets, self.widest_tile),
             <Py_ssize_t>(duration / LONGEST_TASK),
             <Py_ssize_t>min(duration / SHORTEST_TASK, self.team.n_threads, n_targets // 64),
         )
@@ -129,6 +130,8 @@ cdef class FormulaGram(Gram):
         self.targets = targets
         self.packed_bytes = targets.packed_bytes
         self.likes_tall_blocks = sources.strip_height >= MAX_BLOCK
+        if self.likes_tall_blocks:
+            self.widest_tile = MAX_BLOCK
         self.formula = Formula(shape, degree, coef0)
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
         # It grows with the number of terms, until they are so many that most are small.
@@ -219,6 +222,7 @@ cdef class CallableGram(Gram):
         self.function = function
         self.transpose = transpose
         self.likes_tall_blocks = True
+        self.widest_tile = 8 * MAX_BLOCK  # a call has a high fixed cost
         self.lock = threading.Lock()
 
     cdef int compute(self, Block block, int thread) except -1 nogil:

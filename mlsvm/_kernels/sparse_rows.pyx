@@ -13,6 +13,9 @@ from mlsvm._kernels.rows cimport Rows
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport count_pieces, scratch
 
+cdef enum:
+    FEW_SOURCES = 32
+
 
 @cython.final
 cdef class SparseRows(Rows):
@@ -75,19 +78,37 @@ cdef class SparseRows(Rows):
             for entry in range(self.row_start[row], self.row_start[row + 1]):
                 space.slot_of_feature[self.features[entry]] = 0
 
+    cdef void _multiply_row(self, Py_ssize_t row, SparsePanel* panel, char* out) noexcept nogil:
+        multiply_sparse(panel, self.features + self.row_start[row], self._values_of(row),
+                        self._length_of(row), out)
+
     cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
-        cdef Py_ssize_t piece, start, source, row
+        cdef Py_ssize_t piece, start, source
         cdef Selection packed
         cdef SparsePanel panel
         space.slot_of_feature.resize(self.n_features)
+        if block.sources.count <= FEW_SOURCES:
+            return self._multiply_few(<SparseRows>targets, block, space)
         for piece in range(count_pieces(block.targets.rows.count, SPARSE_LANES)):
             start = piece * SPARSE_LANES
             packed = part(block.targets.rows, start, SPARSE_LANES)
             (<SparseRows>targets)._scatter(packed, space, &panel)
             for source in range(block.sources.count):
-                row = block.sources.indices[source]
-                multiply_sparse(&panel, self.features + self.row_start[row],
-                                self._values_of(row), self._length_of(row),
-                                locate(block.out, source, start, self.single))
+                self._multiply_row(block.sources.indices[source], &panel,
+                                   locate(block.out, source, start, self.single))
             (<SparseRows>targets)._release_slots(packed, space)
+        return 0
+
+    cdef int _multiply_few(self, SparseRows targets, Block block, Workspace* space) except -1 nogil:
+        """Swap the roles, since few sources cannot repay scattering every target."""
+        cdef double[FEW_SOURCES] column
+        cdef Py_ssize_t source, target
+        cdef SparsePanel panel
+        self._scatter(block.sources, space, &panel)
+        for target in range(block.targets.rows.count):
+            targets._multiply_row(block.targets.rows.indices[target], &panel, <char*>column)
+            for source in range(block.sources.count):
+                store(block.out.data, source * block.out.stride + target,
+                      load(<char*>column, source, self.single), self.single)
+        self._release_slots(block.sources, space)
         return 0
