@@ -25,7 +25,7 @@ from mlsvm._typing import Floats
 LEAST_PAIRWISE = 1e-7  # as in LIBSVM; keeps the coupled probabilities above their rounding error
 LEAST_COUPLED = 1e-15
 
-_TIE = 1e-14  # log-probabilities this close could have the same exponential
+TIE = 1e-14  # log-probabilities this close could have the same exponential
 
 
 class Method(ABC):
@@ -51,7 +51,7 @@ class Calibrated(Decoder):
     def class_scores(self, raw: Floats) -> Floats:
         scores = self.method.log_probabilities(raw, self.slopes, self.offsets)
         highest = scores.max(axis=1, keepdims=True)
-        return np.where(scores > highest - _TIE, highest, scores)
+        return np.where(scores > highest - TIE, highest, scores)
 
     def score_of_second(self, scores: Floats) -> Floats:
         return scores[:, 1] - scores[:, 0]

@@ -12,7 +12,7 @@ from mlsvm._multiclass.pairs import eliminate, play_tournament, tally
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
-_LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
+LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
 _VALUES_PER_BLOCK = 2**22  # bounds the memory that a prediction works in
 _VALUES_PER_TASK = 2**16  # stays near the core
 
@@ -131,5 +131,5 @@ class Eliminations(Decoder):
 
 def _raise_to_top(scores: Floats, winners: Indices) -> Floats:
     (behind,) = (scores.argmax(axis=1) != winners).nonzero()
-    scores[behind, winners[behind]] = scores[behind].max(axis=1) + _LEAD
+    scores[behind, winners[behind]] = scores[behind].max(axis=1) + LEAD
     return scores

@@ -9,16 +9,16 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
 from mlsvm._multiclass.calibration import (
-    _TIE,
     LEAST_COUPLED,
     LEAST_PAIRWISE,
+    TIE,
     Calibrated,
     Coupling,
     Sigmoids,
     Softmax,
 )
 from mlsvm._multiclass.code_words import LARGEST_EXPONENT, NearestCodeWord
-from mlsvm._multiclass.decoders import _LEAD, Eliminations, HighestScore, Votes
+from mlsvm._multiclass.decoders import LEAD, Eliminations, HighestScore, Votes
 from mlsvm._typing import Indices
 from mlsvm.export._onnx.coupling import couple
 from mlsvm.export._onnx.graph import DOUBLE, INT64, Tensor
@@ -95,14 +95,14 @@ def _calibrated(decoder: Calibrated, raw: Tensor, n_classes: int) -> Tensor:
     else:
         raise ValueError(f"The calibration {type(method).__name__} has no form in ONNX.")
     highest = scores.pick(scores.argmax())
-    return (scores > highest - _TIE).then("Where", highest, scores)
+    return (scores > highest - TIE).then("Where", highest, scores)
 
 
 def _raise_to_top(scores: Tensor, winners: Tensor, n_classes: int) -> Tensor:
     leaders = scores.argmax()
     is_behind = leaders.then("Equal", winners).then("Not")
     is_raised = winners.then("Equal", np.arange(n_classes)[:, None]).then("And", is_behind)
-    return is_raised.then("Where", scores.pick(leaders) + _LEAD, scores)
+    return is_raised.then("Where", scores.pick(leaders) + LEAD, scores)
 
 
 def _survivor(raw: Tensor, order: Indices) -> Tensor:
