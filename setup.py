@@ -7,8 +7,10 @@ and AddressSanitizer.
 
 import os
 import shutil
+import subprocess
 import sysconfig
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -20,6 +22,8 @@ SANITIZE = os.environ.get("MLSVM_SANITIZE") == "1"
 # Without traps and errno, loops with comparisons and square roots vectorise. Results stay IEEE.
 GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
 GNU_FLAGS += ["-fvisibility=hidden", "-pthread", "-Wno-unused-function"]
+# Clang unrolls the loops over a panel's lanes before it vectorises, and then leaves them scalar.
+CLANG_PANEL_FLAGS = ["-fno-unroll-loops"]
 MSVC_FLAGS = ["/std:c++17", "/O2"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address", "-D_GLIBCXX_ASSERTIONS"]
 
@@ -74,9 +78,14 @@ class BuildExtensions(build_ext):
 
     def build_extensions(self) -> None:
         """Add the flags, then compile."""
-        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GNU_FLAGS
+        is_msvc = self.compiler.compiler_type == "msvc"
+        is_clang = not is_msvc and b"clang" in subprocess.check_output(
+            [*self.compiler.compiler_cxx, "--version"]
+        )
         for extension in self.extensions:
-            extension.extra_compile_args += flags
+            extension.extra_compile_args += MSVC_FLAGS if is_msvc else GNU_FLAGS
+            if is_clang and fnmatch(extension.name, "mlsvm._kernels.*.row_loops"):
+                extension.extra_compile_args += CLANG_PANEL_FLAGS
             if SANITIZE:
                 extension.extra_compile_args += SANITIZER_FLAGS
                 extension.extra_link_args += ["-fsanitize=address"]
