@@ -19,8 +19,8 @@ cdef enum:
 
 # Nanoseconds for a cached value: to store it in memory that the system must first provide, to read
 # it in order, and to pick it out of its row.
-cdef double FRESH_MEMORY_COST = 1
-cdef double READ_COST = 0.2
+cdef double FRESH_MEMORY_COST = 1.5
+cdef double READ_COST = 0.3
 cdef double PICK_COST = 0.5
 
 

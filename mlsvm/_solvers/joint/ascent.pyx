@@ -17,8 +17,8 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libcpp.vector cimport vector
 
-from mlsvm._kernels.block cimport Selection, everything, part
-from mlsvm._kernels.gram cimport Gram
+from mlsvm._kernels.block cimport Selection, count_from, everything, part
+from mlsvm._kernels.gram cimport COSTLY_KERNEL, Gram
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Outputs
 from mlsvm._native.blas cimport Strided
@@ -28,7 +28,7 @@ from mlsvm._native.team cimport Team
 from mlsvm._solvers.joint.iterate cimport Iterate
 from mlsvm._solvers.joint.row cimport Row
 from mlsvm._solvers.joint.row_steps cimport make_rule, row_slack, row_violation
-from mlsvm._solvers.joint.working_set cimport Course, WorkingSet, add_changes, shuffle
+from mlsvm._solvers.joint.working_set cimport Course, Subset, WorkingSet, add_changes, shuffle
 
 cdef enum:
     N_SAMPLED = 16  # rows that make the mean row
@@ -65,6 +65,8 @@ cdef class Ascent:
     cdef KernelMatrix matrix
     cdef Iterate whole
     cdef WorkingSet working_set
+    cdef Subset shrunk  # the rows in play, when they are too many for a working set
+    cdef WorkingSet shrunk_block
     cdef vector[Py_ssize_t] rows
     cdef Py_ssize_t largest_set
     cdef Course course
@@ -79,7 +81,8 @@ cdef class Ascent:
         self.team, self.single, self.fit_intercept = gram.team, gram.single, fit_intercept
         # Steps within a set take one thread. They pay while they update far fewer scores.
         affordable = int(sqrt(cache_bytes / (8.0 * value_bytes)))
-        self.largest_set = min(n, max(BLOCK, min(affordable, max(CACHED_SET, n // 3))))
+        wanted = max(CACHED_SET, n // 3) if gram.cost > COSTLY_KERNEL else CACHED_SET
+        self.largest_set = min(n, max(BLOCK, min(affordable, wanted)))
         set_bytes = min(self.largest_set**2 * value_bytes, cache_bytes)
         self.matrix = KernelMatrix(gram, cache_bytes - set_bytes)
         for i in range(n):
@@ -88,6 +91,8 @@ cdef class Ascent:
         self.whole = Iterate()
         self.whole.leanings.resize(n)
         self.working_set = WorkingSet(self.whole, self.matrix, self.largest_set)
+        self.shrunk = Subset(self.whole, self.matrix)
+        self.shrunk_block = WorkingSet(self.shrunk, KernelMatrix(gram, 0), BLOCK)
         self.rounding_errors = np.array([gram.rounding_error(i) for i in range(n)])
         self._sample_kernel()
 
@@ -177,13 +182,25 @@ cdef class Ascent:
         with nogil:
             if <Py_ssize_t>self.rows.size() <= self.largest_set:
                 self.working_set.gather(everything(self.rows), thread)
-                self._ascend(self.working_set, thread)
+                self._ascend(self.working_set, self.working_set, thread)
                 self.working_set.commit(thread)
+            elif self._is_worth_shrinking():
+                self.shrunk.gather(everything(self.rows), thread)
+                self.shrunk_block.matrix.select(everything(self.rows), everything(self.rows))
+                count_from(0, self.rows.size(), self.rows)
+                self._ascend(self.shrunk, self.shrunk_block, thread)
+                self.shrunk.commit(thread)
             else:
-                self._ascend(self.whole, thread)
+                self._ascend(self.whole, self.working_set, thread)
         return max_steps - self.course.steps_left
 
-    cdef int _ascend(self, Iterate point, int thread) except -1 nogil:
+    cdef bint _is_worth_shrinking(self) noexcept nogil:
+        """Return whether short rows, computed afresh, cost less than whole ones from the cache."""
+        cdef double share = <double>self.rows.size() / self.whole.n_rows
+        return share * (1 + self.matrix.gram.cost) < 1 and share < 0.75
+
+    cdef int _ascend(self, Iterate point, WorkingSet block, int thread) except -1 nogil:
+        """Improve `point`, through a working set that is either all of it or takes its blocks."""
         cdef Course* course = &self.course
         cdef Py_ssize_t n_sweeps = 0, n_rows = self.rows.size()
         cdef long long end_of_greed = course.steps_left - GREEDY_STEPS_PER_ROW * n_rows
@@ -198,10 +215,10 @@ cdef class Ascent:
                 course.threshold, course.relaxation = -1, 1
                 if course.steps_left >= n_rows:  # it takes a whole sweep to get back in bounds
                     point.push()
-            if point is self.whole:
-                worst = self._sweep_in_blocks(thread)
+            if point is block:
+                worst = block.sweep(course)
             else:
-                worst = self.working_set.sweep(course)
+                worst = self._sweep_in_blocks(point, block, thread)
             self.team.check(thread)
             n_sweeps += 1
 
@@ -216,15 +233,15 @@ cdef class Ascent:
             ):
                 return 0
 
-    cdef double _sweep_in_blocks(self, int thread) except -1 nogil:
+    cdef double _sweep_in_blocks(self, Iterate point, WorkingSet block, int thread) except -1 nogil:
         """Sweep more rows than one working set holds, by a product with the kernel per block."""
         cdef vector[Py_ssize_t] chosen
-        cdef Py_ssize_t i, block
+        cdef Py_ssize_t i, piece
         cdef double violation, worst = 0
         cdef Row row
         for i in self.rows:
-            row = self.whole.view_row(i, self.course.penalty - self.whole.leanings[i])
-            violation = row_violation(&self.whole.rule, &row)
+            row = point.view_row(i, self.course.penalty - point.leanings[i])
+            violation = row_violation(&point.rule, &row)
             worst = max(worst, violation)
             if violation > self.course.threshold:
                 chosen.push_back(i)
@@ -233,14 +250,14 @@ cdef class Ascent:
         # The product costs the same however often a row has moved, so make the most of it.
         cdef bint is_greedy = self.course.threshold >= 0
         self.course.threshold /= 2
-        for block in range(count_pieces(chosen.size(), BLOCK)):
+        for piece in range(count_pieces(chosen.size(), BLOCK)):
             if self.team.out_of_time():
-                self.whole.go_back()
+                point.go_back()
                 break
-            self.working_set.gather(part(everything(chosen), block * BLOCK, BLOCK), thread)
+            block.gather(part(everything(chosen), piece * BLOCK, BLOCK), thread)
             for _ in range(1 + is_greedy):
-                self.working_set.sweep(&self.course)
-            self.working_set.commit(thread)
+                block.sweep(&self.course)
+            block.commit(thread)
         return worst
 
     cdef void _adapt_penalty(self, Iterate point, double worst, double imbalance) noexcept nogil:

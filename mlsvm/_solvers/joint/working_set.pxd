@@ -20,20 +20,25 @@ cdef struct Course:
     unsigned long long seed
 
 
-@cython.final
-cdef class WorkingSet(Iterate):
+cdef class Subset(Iterate):
     cdef Iterate whole
     cdef KernelMatrix matrix
     cdef vector[Py_ssize_t] members
+
+    cdef int gather(self, Selection members, int thread) except -1 nogil
+    cdef int commit(self, int thread) except -1 nogil
+    cdef int _arrange(self, int thread) except -1 nogil
+
+
+@cython.final
+cdef class WorkingSet(Subset):
     cdef vector[Py_ssize_t] order
     cdef object gram_owner
     cdef Strided gram
     cdef vector[double] changes
     cdef vector[Term] terms
 
-    cdef int gather(self, Selection members, int thread) except -1 nogil
     cdef double sweep(self, Course* course) noexcept nogil
-    cdef int commit(self, int thread) except -1 nogil
     cdef void _move_row(self, Py_ssize_t i, Course* course) noexcept nogil
 
 

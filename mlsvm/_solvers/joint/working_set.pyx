@@ -1,11 +1,11 @@
-"""Some rows with their Gram matrix, on which row steps cost nothing outside the set."""
+"""Some of the rows, on which steps cost nothing outside the set until they are committed."""
 
 import numpy as np
 
 cimport cython
 from libc.string cimport memcpy
 
-from mlsvm._kernels.block cimport load, locate, value_size
+from mlsvm._kernels.block cimport count_from, load, locate, value_size
 from mlsvm._kernels.sum_loops cimport add_terms
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport CACHE_LINE, aligned, padded
@@ -13,31 +13,24 @@ from mlsvm._solvers.joint.row cimport Row
 from mlsvm._solvers.joint.row_steps cimport fill_coefficients, row_violation, step_row
 
 
-@cython.final
-cdef class WorkingSet(Iterate):
+cdef class Subset(Iterate):
     """A copy of some of the rows of `whole`, from `gather` until `commit`."""
 
-    def __init__(self, Iterate whole, KernelMatrix matrix, Py_ssize_t capacity):
+    def __init__(self, Iterate whole, KernelMatrix matrix):
         self.whole = whole
         self.matrix = matrix
-        n_bytes = capacity * padded(capacity) * value_size(matrix.gram.single)
-        self.gram_owner = np.empty(n_bytes + CACHE_LINE, np.uint8)  # takes pages only when used
-        self.gram.data = aligned(<char*>address_of(self.gram_owner))
+
+    cdef int _arrange(self, int thread) except -1 nogil:
+        """Prepare for new members, and perhaps reorder them."""
+        return 0
 
     cdef int gather(self, Selection members, int thread) except -1 nogil:
         cdef Py_ssize_t i, c, source, m = members.count, k = self.whole.rule.n_classes
         self.allocate(self.whole.rule, m)
         self.members.assign(members.indices, members.indices + m)
-        self.order.resize(m)
-        self.changes.resize(k)
-        self.terms.resize(k)
-
-        self.gram.stride = padded(m)
-        self.matrix.submatrix(self.members.data(), m, self.gram, thread)
-
+        self._arrange(thread)
         for i in range(m):
             source = self.members[i]
-            self.order[i] = i
             self.labels[i] = self.whole.labels[source]
             self.costs[i] = self.whole.costs[source]
             self.leanings[i] = self.whole.leanings[source]
@@ -47,6 +40,39 @@ cdef class WorkingSet(Iterate):
         memcpy(self.imbalance, self.whole.imbalance, k * sizeof(double))
         memcpy(self.intercept, self.whole.intercept, k * sizeof(double))
         return 0
+
+    cdef int commit(self, int thread) except -1 nogil:
+        """Copy the multipliers back, and update the scores of all rows."""
+        cdef Py_ssize_t i, c, k = self.rule.n_classes
+        cdef double* kept
+        cdef double* changes = self.multipliers  # no longer needed as they are
+        for i in range(self.n_rows):
+            kept = self.whole.multipliers + self.members[i] * k
+            for c in range(k):
+                kept[c], changes[i * k + c] = changes[i * k + c], changes[i * k + c] - kept[c]
+            fill_coefficients(&self.rule, changes + i * k, self.labels[i], changes + i * k)
+        memcpy(self.whole.imbalance, self.imbalance, k * sizeof(double))
+        memcpy(self.whole.intercept, self.intercept, k * sizeof(double))
+        return add_changes(self.matrix, Selection(self.members.data(), self.n_rows), changes, k,
+                           Outputs(self.whole.scores, self.whole.stride), thread)
+
+
+@cython.final
+cdef class WorkingSet(Subset):
+    """A subset with its Gram matrix."""
+
+    def __init__(self, Iterate whole, KernelMatrix matrix, Py_ssize_t capacity):
+        super().__init__(whole, matrix)
+        n_bytes = capacity * padded(capacity) * value_size(matrix.gram.single)
+        self.gram_owner = np.empty(n_bytes + CACHE_LINE, np.uint8)  # takes pages only when used
+        self.gram.data = aligned(<char*>address_of(self.gram_owner))
+
+    cdef int _arrange(self, int thread) except -1 nogil:
+        count_from(0, self.n_rows, self.order)
+        self.changes.resize(self.rule.n_classes)
+        self.terms.resize(self.rule.n_classes)
+        self.gram.stride = padded(self.n_rows)
+        return self.matrix.submatrix(self.members.data(), self.n_rows, self.gram, thread)
 
     cdef double sweep(self, Course* course) noexcept nogil:
         """Step the rows above the threshold once each, and return the worst violation met."""
@@ -96,21 +122,6 @@ cdef class WorkingSet(Iterate):
         cdef const char* gram_row = locate(self.gram, i, 0, single)
         add_terms(self.terms.data(), n_terms, &gram_row, Outputs(self.scores, self.stride),
                   self.n_rows, single)
-
-    cdef int commit(self, int thread) except -1 nogil:
-        """Copy the multipliers back, and update the scores of all rows."""
-        cdef Py_ssize_t i, c, k = self.rule.n_classes
-        cdef double* kept
-        cdef double* changes = self.multipliers  # no longer needed as they are
-        for i in range(self.n_rows):
-            kept = self.whole.multipliers + self.members[i] * k
-            for c in range(k):
-                kept[c], changes[i * k + c] = changes[i * k + c], changes[i * k + c] - kept[c]
-            fill_coefficients(&self.rule, changes + i * k, self.labels[i], changes + i * k)
-        memcpy(self.whole.imbalance, self.imbalance, k * sizeof(double))
-        memcpy(self.whole.intercept, self.intercept, k * sizeof(double))
-        return add_changes(self.matrix, Selection(self.members.data(), self.n_rows), changes, k,
-                           Outputs(self.whole.scores, self.whole.stride), thread)
 
 
 cdef int add_changes(
