@@ -61,6 +61,12 @@ def true_gaps(model, X, y, sample_weight=None):
     return np.array(gaps)
 
 
+def assert_one_model(model):
+    coef = dense(model.coef_)
+    dual_weights = dense(model.dual_coef_ @ model.support_vectors_)
+    assert_allclose(dual_weights, coef, atol=1e-7 * np.abs(coef).max())
+
+
 def assert_solved(model, X, y, sample_weight=None):
     gaps = true_gaps(model.fit(X, y, sample_weight), X, y, sample_weight)
     assert gaps.max() <= model.tol
@@ -196,9 +202,34 @@ def test_limits_leave_a_usable_model(data, solver):
         model = OneVsRestSVC(kernel="linear", solver=solver, max_iter=3).fit(*data)
     assert_array_equal(model.n_iter_, 3)
     assert model.score(*data) > 0.6
+    assert_one_model(model)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model.set_params(max_iter=-1, max_time=1e-9).fit(*data)
-    assert np.isfinite(model.coef_).all()
+    assert_one_model(model)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("max_iter", [2, 5, 20])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(
+    "data", [datasets.load_wine(return_X_y=True), documents(300, 1500, 3)], ids=["unscaled", "text"]
+)
+def test_stopped_newton_reports_one_good_model_and_an_honest_gap(data, fit_intercept, max_iter):
+    X, y = data
+    model = OneVsOneSVC(kernel="linear", solver="newton", fit_intercept=fit_intercept)
+
+    def objectives():
+        errors = np.maximum(1 - model.code_matrix_[y] * model.binary_scores(X), 0)
+        losses = errors.sum(axis=0, where=model.code_matrix_[y] != 0)
+        return (dense(model.coef_) ** 2).sum(axis=1) / 2 + losses
+
+    model.fit(X, y)
+    best = objectives()
+    model.set_params(max_iter=max_iter).fit(X, y)
+    assert_one_model(model)
+    assert model.score(X, y) > 0.85
+    assert np.all(1 - best / objectives() <= model.duality_gap_ + 1e-9)
+    assert model.duality_gap_.max() <= 1
 
 
 @pytest.mark.parametrize("solver", METHODS)

@@ -26,14 +26,14 @@ each_formulation = pytest.mark.parametrize("formulation", FORMULATIONS.values(),
 each_method = pytest.mark.parametrize("method", METHODS)
 
 
-def solve(X, y, formulation, method, costs=1.0, tol=1e-3, **options):
+def solve(X, y, formulation, method, costs=1.0, tol=1e-3, max_iter=-1, **options):
     """Return the problem and its solutions, for a cost or for one or more rows of costs."""
     rows = np.argsort(y, kind="stable")
     costs = np.atleast_2d(costs * np.ones(len(y)))[:, rows]
     problem = Problem(rows, np.r_[0, np.bincount(y).cumsum()], costs, **options)
     X = X if sparse.issparse(X) else np.ascontiguousarray(X)
     with working_team(2) as team:
-        return problem, *solve_joint(X, problem, formulation, Limits(tol), team, method)
+        return problem, *solve_joint(X, problem, formulation, Limits(tol, max_iter), team, method)
 
 
 def assert_solved(X, formulation, problem, solution, tol=1e-3, variant=0):
@@ -81,6 +81,23 @@ def test_too_many_weights_to_factor_at_once(name):
     X, y = blobs(240, 100, 30, 0.3)
     X *= np.geomspace(0.1, 30, X.shape[1])
     assert_solved(X, FORMULATIONS[name], *solve(X, y, FORMULATIONS[name], "newton", 0.01))
+
+
+@each_formulation
+@each_method
+@pytest.mark.parametrize("max_iter", [2, 4])
+@pytest.mark.parametrize("data", [documents(200, 400, 4), blobs(600, 18, 4)], ids=["text", "long"])
+def test_a_stopped_fit_is_one_good_model(data, max_iter, method, formulation):
+    X, y = data
+    problem, solution = solve(X, y, formulation, method, max_iter=max_iter)
+    assert solution.status == Status.REACHED_MAX_ITER
+    assert_allclose(
+        solution.dual_coef.toarray() @ X[problem.rows], solution.coef, rtol=0, atol=1e-9
+    )
+    assert_allclose(solution.dual_coef.sum(axis=0), 0, atol=1e-9)
+    assert_allclose(solution.dual_coef.sum(axis=1), 0, atol=1e-9)
+    if method == "newton":
+        assert np.mean((X @ solution.coef.T + solution.intercept).argmax(axis=1) == y) > 0.8
 
 
 @each_method

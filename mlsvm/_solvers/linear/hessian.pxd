@@ -35,6 +35,7 @@ cdef class Hessian:
     cdef int solve(
         self, double width, const double* target, double accuracy, double* out
     ) except -1 nogil
+    cdef bint solve_afresh(self, const double* target, double accuracy, double* out) except -1 nogil
 
     cdef int _linearise(self, double width) except -1 nogil
     cdef int _factor_afresh(self, bint by_output) except -1 nogil

@@ -36,14 +36,24 @@ cdef class Hessian:
     cdef int solve(
         self, double width, const double* target, double accuracy, double* out
     ) except -1 nogil:
-        """Give each way as long as the next would take. One that fails is not tried again."""
+        """Solve with the curvature that the problem has now."""
         if self._correct_factor(width):
             self.factor.substitute(target, out)
             return 0
         self.factored_width = 0
         self.curvature.is_bent.clear()
         self._linearise(width)
+        if self.solve_afresh(target, accuracy, out):
+            self.factored_width, self.n_corrections = width, 0
+        return 0
 
+    cdef bint solve_afresh(
+        self, const double* target, double accuracy, double* out
+    ) except -1 nogil:
+        """Solve with `curvature` as it stands, and return whether the whole matrix was factored.
+
+        Each way gets as long as the next would take. One that fails is not tried again.
+        """
         cdef double count = self.curvature.constraints.size()
         cdef double whole = factoring_work(self.design, count, False)
         cdef double by_output = factoring_work(self.design, count, True)
@@ -52,7 +62,7 @@ cdef class Hessian:
         if self.inverted == DIAGONAL and n_steps > FEWEST_STEPS:
             self._invert_diagonal()
             if self._iterate(target, accuracy, n_steps, out) or by_output == INFINITY:
-                return 0
+                return False
             self.inverted = EACH_OUTPUT
 
         step += self.design.n_weights * self.design.layout.n_features
@@ -61,13 +71,12 @@ cdef class Hessian:
             self.inverted = EACH_OUTPUT
             self._factor_afresh(True)
             if self._iterate(target, accuracy, n_steps, out) or whole == INFINITY:
-                return 0
+                return False
             self.inverted = WHOLE
 
         self._factor_afresh(False)
-        self.factored_width, self.n_corrections = width, 0
         self.factor.substitute(target, out)
-        return 0
+        return True
 
     cdef int _linearise(self, double width) except -1 nogil:
         self.curvature.constraints.clear()
@@ -113,7 +122,7 @@ cdef class Hessian:
             last_energy, energy = energy, inner(self.scaled.data(), self.residual.data(), size)
             if step == 0:
                 goal, last_energy = accuracy ** 2 * energy, energy
-            if not energy > goal or (step > 0 and self.design.team.out_of_time()):
+            if not energy > goal or (step >= FEWEST_STEPS and self.design.team.out_of_time()):
                 return True
             add_scaled(self.scaled.data(), energy / last_energy, self.search.data(), size)
             self.search.swap(self.scaled)

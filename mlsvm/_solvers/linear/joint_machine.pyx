@@ -86,6 +86,7 @@ cdef read_model(ManyClass machine):
 
 
 cdef read_dual(ManyClass machine, const Py_ssize_t[::1] members, Py_ssize_t n_rows):
+    machine.find_starts()
     cdef Py_ssize_t i, e, c, row, count = 0, n_classes = machine.n_labels
     cdef Py_ssize_t n_held = machine.starts.size() - 1
     cdef Py_ssize_t most = n_held + machine.shares.size()

@@ -3,6 +3,7 @@ cimport cython
 from mlsvm._solvers.linear.ascent cimport Ascent
 from mlsvm._solvers.linear.buffer cimport Buffer
 from mlsvm._solvers.linear.design cimport Design
+from mlsvm._solvers.linear.expansion cimport Expansion
 from mlsvm._solvers.linear.hinges cimport Hinges
 from mlsvm._solvers.linear.newton cimport Newton
 from mlsvm._solvers.linear.sampler cimport Sampler
@@ -19,6 +20,7 @@ cdef class Rounds:
     cdef Ascent ascent
     cdef Newton newton
     cdef Sampler sampler
+    cdef Expansion expansion
 
     cdef double tol
     cdef double aim
@@ -53,6 +55,8 @@ cdef class Rounds:
     cdef int _rescore(self, bint settle) except -1 nogil
     cdef double _estimate_gap(self) except -1 nogil
     cdef bint _certify(self) except -1 nogil
+    cdef int _expand_weights(self) except -1 nogil
     cdef double _feasible_dual(self) except? -1 nogil
-    cdef int _adopt_dual_weights(self) except -1 nogil
+    cdef double _scaled_dual(self) except? -1 nogil
+    cdef int _adopt(self, Buffer& weights) except -1 nogil
     cdef int _measure_gap(self, double dual) except -1 nogil

@@ -41,6 +41,7 @@ cdef class Rounds:
         self.sampler = Sampler(problem)
         self.tol, self.aim = settings.tol, settings.aim
         self.max_iter, self.seed = settings.max_iter, settings.seed
+        self.expansion = Expansion(problem, self.newton.hessian)
         self.may_ascend, self.must_ascend = settings.method != "newton", settings.method == "dca"
 
     cdef int solve(self, Py_ssize_t n_iter) except -1 nogil:
@@ -62,6 +63,8 @@ cdef class Rounds:
                 refuse_overflow(self.design.norm(row))
         self.n_iter = max(self.n_iter, 1)
         self.status = self._status_after(progress)
+        if self.uses_newton and self.status not in (Status.CONVERGED, Status.INSEPARABLE):
+            self._expand_weights()
         self.design.team.advance(1)
         return 0
 
@@ -126,13 +129,9 @@ cdef class Rounds:
         return self._rescore(False)
 
     cdef bint _start_warm(self) except -1 nogil:
-        """Make the guess feasible, and scale it down if that is better. Return if it will do."""
-        cdef double dual = self._feasible_dual()
-        cdef double gain = self.problem.margin * self.problem.total_multiplier()
-        if dual < 0:
-            self._scale(gain / (2 * (gain - dual)))
-            dual = self._feasible_dual()
-        self._adopt_dual_weights()
+        """Make the guess feasible, and return whether it will do."""
+        cdef double dual = self._scaled_dual()
+        self._adopt(self.dual_weights)
         self._measure_gap(dual)
         return self.gap <= self.aim
 
@@ -236,7 +235,7 @@ cdef class Rounds:
         """
         cdef double dual = self._feasible_dual()
         if not self.uses_newton:
-            self._adopt_dual_weights()
+            self._adopt(self.dual_weights)
         self._measure_gap(dual)
         cdef const double* weights = self.problem.weights.data()
         cdef double* difference = self.dual_weights.data()
@@ -246,6 +245,14 @@ cdef class Rounds:
             + 1000 * self.newton.rounding_error()
         )
 
+    cdef int _expand_weights(self) except -1 nogil:
+        """Make the weights and the dual coefficients of an unfinished solve one model."""
+        cdef double dual = self._scaled_dual()
+        self.expansion.find()
+        self._adopt(self.expansion.weights)
+        self._measure_gap(dual)
+        return self.expansion.replace_working_set()
+
     cdef double _feasible_dual(self) except? -1 nogil:
         """Balance the multipliers, find their `dual_weights`, and return the dual objective."""
         if self.problem.fit_intercept:
@@ -254,13 +261,22 @@ cdef class Rounds:
         self.problem.combine(self.dual_weights)
         return self.problem.dual(self.dual_weights.data())
 
-    cdef int _adopt_dual_weights(self) except -1 nogil:
+    cdef double _scaled_dual(self) except? -1 nogil:
+        """As `_feasible_dual`, but scale down multipliers that are worse than none."""
+        cdef double dual = self._feasible_dual()
+        if dual >= 0:
+            return dual
+        cdef double gain = self.problem.margin * self.problem.total_multiplier()
+        scale(self.problem.shares.data(), gain / (2 * (gain - dual)), self.problem.shares.size())
+        return self._feasible_dual()
+
+    cdef int _adopt(self, Buffer& weights) except -1 nogil:
         """Replace the weights, but not the intercepts."""
         cdef Py_ssize_t output, place
         for output in range(self.design.layout.n_outputs):
             place = self.design.intercept_at(output)
-            self.dual_weights[place] = self.problem.weights[place]
-        self.problem.weights = self.dual_weights
+            weights[place] = self.problem.weights[place]
+        self.problem.weights = weights
         return 0
 
     cdef int _measure_gap(self, double dual) except -1 nogil:
