@@ -163,8 +163,10 @@ cdef class Team:
                 self.helpers.append(helper)
                 try:
                     helper.start()
-                except RuntimeError:  # the system has no more threads, so the others do the work
-                    break
+                except RuntimeError as error:
+                    if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
+                        raise error.__context__ from None
+                    break  # the system has no more threads, so the others do the work
         return 0
 
     def _serve(self, int thread):
