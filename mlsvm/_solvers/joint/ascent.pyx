@@ -176,7 +176,8 @@ cdef class Ascent:
     def improve(self, const Py_ssize_t[::1] rows, double worst, double target, max_steps):
         """Sweep some rows until their violation falls from `worst` to `target`; count the steps."""
         cdef int thread = self.team.current_thread()
-        self.rows.assign(&rows[0], &rows[0] + len(rows))
+        cdef Py_ssize_t* first = <Py_ssize_t*>address_of(rows)  # there may be no rows[0]
+        self.rows.assign(first, first + len(rows))
         self.course.target, self.course.steps_left = target, max_steps
         self.first_violation = worst
         with nogil:
