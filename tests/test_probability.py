@@ -91,6 +91,13 @@ def test_log_loss_is_no_worse_than_calibrated_svc(make, calibrated_svc_loss):
     assert digits_loss(make(C=10, probability=True)) < calibrated_svc_loss
 
 
+@pytest.mark.parametrize("make", [ECOCSVC, mlsvm.WestonWatkinsSVC, mlsvm.LeeLinWahbaSVC])
+def test_scores_that_are_nearly_all_intercept_are_still_informative(make):
+    rows, labels = load_digits(return_X_y=True)
+    model = make(C=0.01, probability=True).fit(rows[:62], labels[:62])
+    assert log_loss(labels[62:300], model.predict_proba(rows[62:300])) < np.log(10) / 2
+
+
 @pytest.mark.parametrize("tol", [1e-3, 1e-9])
 def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team):
     order = np.argsort(y, kind="stable")
@@ -319,15 +326,18 @@ def test_softmax_minimises_its_objective(team):
     labels, weights = rng.integers(3, size=90), rng.uniform(0.1, 1, 90)
     scores = rng.normal(size=(90, 3)) + 2 * np.eye(3)[labels]
     n_rows = weights.sum() ** 2 / (weights @ weights)
+    means = np.average(scores, axis=0, weights=weights)
     targets = (np.eye(3)[labels] * (n_rows + 1) + 1 / 3) / (n_rows + 2)
 
     def objective(x):
-        logarithms = log_softmax(np.exp(x[:3]) * scores + x[3:], axis=1)
+        logarithms = log_softmax(np.exp(x[:3]) * (scores - means) + x[3:], axis=1)
         loss = -n_rows * np.average((targets * logarithms).sum(axis=1), weights=weights)
         return loss + (np.sum((x[:3] - x[:3].mean()) ** 2) / 0.2**2 + x[3:] @ x[3:]) / 2
 
     slopes, offsets = fit_softmax(scores.copy(), labels, weights, team)
-    assert_allclose(np.r_[np.log(slopes), offsets], minimize(objective, np.zeros(6)).x, atol=1e-3)
+    at_means = offsets + slopes * means
+    found = np.r_[np.log(slopes), at_means - at_means.mean()]
+    assert_allclose(found, minimize(objective, np.zeros(6)).x, atol=1e-3)
 
 
 def test_softmax_recovers_the_model_that_made_the_labels(team):

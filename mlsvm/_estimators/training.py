@@ -51,6 +51,7 @@ class Training:
                     self.X,
                     self.problem,
                     self.folds,
+                    solution,
                     fold_solutions,
                     self.limits.tol,
                     team,

@@ -102,7 +102,7 @@ class Softmax(Method):
     decoder: Decoder
 
     def fit(self, held_out: HeldOut, weights: Floats) -> tuple[Floats, Floats]:
-        scores = held_out.scores(self.decoder)
+        scores = held_out.levelled().scores(self.decoder)
         scores -= scores.mean(axis=1, keepdims=True)
         return fit_softmax(scores, held_out.problem.labels, weights, held_out.team)
 

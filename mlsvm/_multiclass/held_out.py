@@ -1,7 +1,7 @@
 """Cross-validation folds for calibration, and each row's scores from the fold that left it out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ N_FOLDS = 5
 
 # The bound on rounding has all errors aligned, and is about this many times the true error.
 _BOUND_PER_ERROR = 100
+_ROWS_TO_LEVEL = 128
 _SHORT_ROW = 128  # NumPy's loops are slow along fewer values
 
 
@@ -57,15 +58,32 @@ def deal_folds(strata: Indices, seed: int) -> Folds:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A problem's rows, and the solution of each of its folds, to within `tol`."""
+    """A problem's rows, its `full` solution and that of each fold, to within `tol`."""
 
     kernel: Kernel
     X: Any
     problem: Problem
     folds: Folds
+    full: Solution
     solutions: Sequence[Solution]
     tol: float
     team: Team
+
+    def levelled(self) -> "HeldOut":
+        """Return a copy whose folds' intercepts bring their scores level with the full model's.
+
+        At a small C, leaving out a few rows can move an intercept by more than the scores vary.
+        """
+        rows = self.problem.rows
+        sample = self.X[rows[:: 1 + len(rows) // _ROWS_TO_LEVEL]]
+        target = self._expansion(self.full).scores(sample, self.team)
+
+        def level(fold: Solution) -> Solution:
+            gaps = target - self._expansion(fold).scores(sample, self.team)
+            # The median passes over the rows that the fold left out, which are meant to differ.
+            return replace(fold, intercept=fold.intercept + np.median(gaps, axis=0))
+
+        return replace(self, solutions=[level(fold) for fold in self.solutions])
 
     def scores(self, decoder: Decoder | None = None) -> Floats:
         """Return each row's raw scores, or the class scores that a decoder makes of them."""

@@ -3,6 +3,8 @@
 It minimises a weighted cross-entropy, plus a penalty that draws the slopes towards each other, and
 likewise the offsets, so that a class with few rows borrows from the rest. As in Platt's method,
 the targets are softened, so that separable scores get finite slopes.
+
+Each class's scores are measured from their mean, since at a small C they are nearly all intercept.
 """
 
 import math
@@ -17,6 +19,7 @@ from mlsvm._typing import Floats, Indices
 # The penalty is a normal prior with these deviations, on the slopes' logarithms and the offsets.
 _DEVIATIONS = np.array([[0.2], [1.0]])
 _LIMITS = np.array([[7.0], [50.0]])  # on the same two, for scores of unit spread
+_LEAST_SPREAD = 1e-3  # relative to the means, so that mere rounding is not magnified
 _CURVATURE_PER_ROW = 0.1  # a rough figure, used only to scale the variables
 _VALUES_PER_TASK = 2**16
 
@@ -25,7 +28,10 @@ def fit_softmax(
     scores: Floats, labels: Indices, weights: Floats, team: Team
 ) -> tuple[Floats, Floats]:
     """Return the slopes, which are positive, and the offsets. The scores are overwritten."""
-    spread = math.sqrt(np.einsum("ij,ij->", scores, scores) / scores.size) or 1.0
+    means = weights @ scores / weights.sum()
+    scores -= means
+    spread = math.sqrt(np.einsum("ij,ij->", scores, scores) / scores.size)
+    spread = max(spread, _LEAST_SPREAD * np.abs(means).max()) or 1.0
     scores /= spread
     weights = weights * (weights.sum() / (weights @ weights))  # unequal rows are worth fewer
     loss = _Loss(scores, labels, weights, team)
@@ -41,7 +47,9 @@ def fit_softmax(
         in_units, np.zeros(units.size), jac=True, method="L-BFGS-B", bounds=Bounds(-limits, limits)
     )
     log_slopes, offsets = result.x.reshape(units.shape) * units
-    return np.exp(log_slopes) / spread, offsets - offsets.mean()
+    slopes = np.exp(log_slopes) / spread
+    offsets -= slopes * means
+    return slopes, offsets - offsets.mean()
 
 
 class _Loss:
