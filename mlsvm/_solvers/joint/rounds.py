@@ -168,7 +168,8 @@ class Rounds:
         Sweeps alone approach a high bound slowly, and would never show that there is none.
         """
         formulation, support, squared_norm = self.formulation, survey.support, survey.squared_norm
-        if survey.linear_term <= max(2 * squared_norm, 0):
+        # Once the margin is lost in rounding, more would only lead to overflow.
+        if survey.linear_term <= max(2 * squared_norm, 0) or self.rounding > self.margin:
             return False
         multipliers, costs = self.ascent.multipliers[support], self.costs[support]
         best = 1 / max(squared_norm / survey.linear_term, 1e-3)
