@@ -101,3 +101,10 @@ def test_a_limit_gives_a_model_and_a_warning(model, limit):
     assert [warning.filename for warning in caught] == [__file__]
     assert_usable(model, rows)
     assert model.n_iter_.max() <= max(1, limit.get("max_iter", 1))
+
+
+@for_each(SOLVERS)
+def test_many_classes_of_one_row_are_solved(model):
+    corners, labels = np.eye(20), np.arange(20)
+    assert_array_equal(model.fit(corners, labels).predict(corners), labels)
+    assert model.duality_gap_.max() < 0.01
