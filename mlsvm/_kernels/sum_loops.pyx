@@ -4,8 +4,9 @@ from cython cimport floating
 
 
 cdef inline void add_one_row(
-    const Term* term, const floating** rows, double* out, Py_ssize_t width
+    const Term* term, const floating** rows, Outputs outputs, Py_ssize_t width
 ) noexcept nogil:
+    cdef double* out = outputs.data + term.output * outputs.stride
     cdef const floating* row = rows[term.source]
     cdef double weight = term.weight
     cdef Py_ssize_t t
@@ -14,33 +15,59 @@ cdef inline void add_one_row(
 
 
 cdef inline void add_four_rows(
-    const Term* terms, const floating** rows, double* out, Py_ssize_t width
+    const Term* terms, Py_ssize_t run, int n_outputs, const floating** rows, Outputs outputs,
+    Py_ssize_t width,
 ) noexcept nogil:
-    cdef const floating* row0 = rows[terms[0].source]
-    cdef const floating* row1 = rows[terms[1].source]
-    cdef const floating* row2 = rows[terms[2].source]
-    cdef const floating* row3 = rows[terms[3].source]
-    cdef double w0 = terms[0].weight, w1 = terms[1].weight
-    cdef double w2 = terms[2].weight, w3 = terms[3].weight
+    """Apply four terms to each of a constant number of outputs, whose terms are `run` apart."""
+    cdef const floating* row[4]
+    cdef double* out[4]
+    cdef double[4][4] weights
+    cdef double total
     cdef Py_ssize_t t
+    cdef int output, i
+    for output in range(n_outputs):
+        out[output] = outputs.data + terms[output * run].output * outputs.stride
+        for i in range(4):
+            row[i], weights[output][i] = rows[terms[i].source], terms[output * run + i].weight
     for t in range(width):
-        out[t] = out[t] + w0 * row0[t] + w1 * row1[t] + w2 * row2[t] + w3 * row3[t]
+        for output in range(n_outputs):
+            total = out[output][t]
+            for i in range(4):
+                total += weights[output][i] * row[i][t]
+            out[output][t] = total
+
+
+cdef inline bint repeats_four_times(const Term* terms, Py_ssize_t run) noexcept nogil:
+    """Return whether the next three outputs have the same sources as this one."""
+    cdef Py_ssize_t i
+    for i in range(run, 4 * run):
+        if terms[i].source != terms[i - run].source:
+            return False
+        if terms[i].output != terms[i - i % run].output or terms[i].output == terms[i - run].output:
+            return False
+    return True
 
 
 cdef inline void add_terms_typed(
     const Term* terms, Py_ssize_t n_terms, const floating** rows, Outputs outputs, Py_ssize_t width
 ) noexcept nogil:
+    """Take rows in fours to spare the outputs' loads, and outputs in fours to spare the rows'."""
     cdef const Term* end = terms + n_terms
-    cdef double* out
+    cdef Py_ssize_t run, i, n_outputs, output
     while terms < end:
-        out = outputs.data + terms.output * outputs.stride
-        # Four at once load and store the output a quarter as often.
-        if end - terms >= 4 and terms[3].output == terms.output:
-            add_four_rows(terms, rows, out, width)
-            terms += 4
-        else:
-            add_one_row(terms, rows, out, width)
-            terms += 1
+        run = 1
+        while terms + run < end and terms[run].output == terms.output:
+            run += 1
+        n_outputs = 4 if 4 <= run <= (end - terms) // 4 and repeats_four_times(terms, run) else 1
+        for i in range(0, run - 3, 4):
+            if n_outputs == 4:
+                add_four_rows(terms + i, run, 4, rows, outputs, width)
+            else:
+                add_four_rows(terms + i, run, 1, rows, outputs, width)
+        for output in range(n_outputs):
+            for i in range(run - run % 4, run):
+                add_one_row(terms + output * run + i, rows, outputs, width)
+        terms += n_outputs * run
 
 
 cdef void add_terms(
