@@ -54,7 +54,7 @@ cdef class Gram:
         self.workspaces.resize(team.n_threads)
 
     cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
-        """Make targets ready for blocks. They stay valid while `rows` and `memory` are unchanged."""
+        """Make targets ready for blocks. They are valid until `rows` or `memory` changes."""
         out[0] = Targets(rows, NULL, NULL)
         return 0
 
