@@ -105,6 +105,16 @@ def test_labels_follow_float64_scores_right_at_the_boundary(estimator, kernel):
         assert_array_equal(model.predict(rows), model.decision_function(rows).argmax(axis=1))
 
 
+@pytest.mark.parametrize("estimator", REDUCTIONS)
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear", lambda A, B: (A @ B.T) ** 2])
+@pytest.mark.parametrize("n_rows", [5, 150])
+def test_labels_follow_scores_that_tie_exactly(estimator, kernel, n_rows):
+    X, _ = load_iris(return_X_y=True)
+    model = estimator(kernel=kernel).fit(X[::10].repeat(3, axis=0), np.arange(45) % 3)
+    rows = X[:n_rows]
+    assert_array_equal(model.predict(rows), model.decision_function(rows).argmax(axis=1))
+
+
 def test_many_rows_are_predicted_in_blocks():
     X, y, new = confusable(n_features=2)
     model = OneVsOneSVC().fit(X[:28], y[:28])

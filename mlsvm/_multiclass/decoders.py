@@ -13,6 +13,7 @@ from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
 LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
+_ROUNDING = 1e-8  # generous, for a float64 score
 _VALUES_PER_BLOCK = 2**22  # bounds the memory that a prediction works in
 _VALUES_PER_TASK = 2**16  # stays near the core
 
@@ -49,19 +50,26 @@ class Decoder(ABC):
     def winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
         """Return the argmax of the class scores, by a shortcut where one is sure."""
         winners = self._sure_winners(expansion, X, team)
-        if winners is None:
-            return self._exact_winners(expansion, X, team)
-        (doubtful,) = (winners < 0).nonzero()
-        if len(doubtful):
-            winners[doubtful] = self._exact_winners(expansion, X[doubtful], team)
-        return winners
+        if winners is not None:
+            (doubtful,) = (winners < 0).nonzero()
+            if len(doubtful) == 0:
+                return winners
+            winners[doubtful] = self._float64_winners(expansion, X[doubtful], team)
+            if winners.min() >= 0:
+                return winners
+        # Only the very same sums as `scores` takes can break an exact tie the same way.
+        return self.scores(expansion, X, team).argmax(axis=1)
 
     def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
         """Return the winners, with -1 where the shortcut leaves doubt; None if there is none."""
         return None
 
-    def _exact_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
-        return self.scores(expansion, X, team).argmax(axis=1)
+    def _float64_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        """Return the winners, with -1 where even float64's rounding could decide."""
+        raw = expansion.scores(X, team)
+        sizes = np.abs(raw)
+        error = _ROUNDING * (1 + sizes.max(axis=1))
+        return np.where(sizes.min(axis=1) > error, _argmax_by(self.class_scores(raw), error), -1)
 
 
 class HighestScore(Decoder):
@@ -77,7 +85,11 @@ class HighestScore(Decoder):
 def clear_winners(decoder: Decoder, expansion: Expansion, X: Any, team: Team) -> Indices:
     """Return the winners by rough scores, or -1. Decoding must not magnify the scores' errors."""
     raw, error = expansion.rough_scores(X, team)
-    scores = decoder.class_scores(raw)
+    return _argmax_by(decoder.class_scores(raw), error)
+
+
+def _argmax_by(scores: Floats, error: Floats | float) -> Indices:
+    """Return each row's argmax, or -1 if it does not lead by more than the errors."""
     winners = scores.argmax(axis=1)
     if np.any(error):
         n_contenders = (scores.max(axis=1) - 2 * error <= scores.T).sum(axis=0)
@@ -114,15 +126,14 @@ class Eliminations(Decoder):
         scores = Votes(len(self.order), break_ties=True).class_scores(raw)
         return _raise_to_top(scores, eliminate(raw, self.order))
 
-    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
         if not isinstance(expansion, KernelExpansion):
-            return None
+            return eliminate(expansion.scores(X, team), self.order)
         return self._play(expansion, X, team, single=True)
 
-    def _exact_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
-        if isinstance(expansion, KernelExpansion):
-            return self._play(expansion, X, team, single=False)
-        return eliminate(expansion.scores(X, team), self.order)
+    def _float64_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        assert isinstance(expansion, KernelExpansion)
+        return self._play(expansion, X, team, single=False)
 
     def _play(self, expansion: KernelExpansion, X: Any, team: Team, single: bool) -> Indices:
         gram = expansion.basis.gram_with(X, team, single, as_sources=True)

@@ -6,6 +6,7 @@ Pairs are in the order of `numpy.triu_indices`, and a positive score favours the
 import numpy as np
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.evaluation cimport Coefficients, RowReader, error_bound
@@ -85,8 +86,16 @@ cdef class Tournament(RowReader):
             return TOO_CLOSE
         return WON if beats(a, b, score) else LOST
 
+    cdef double _value_error(self, Py_ssize_t row, const char* kernel_row) noexcept nogil:
+        cdef double largest = 0
+        cdef Py_ssize_t t
+        if not self.gram.single:  # then the sums round as much as the values, even exact ones
+            for t in range(self.gram.n_targets):
+                largest = max(largest, abs((<const double*>kernel_row)[t]))
+        return self.gram.rounding_error(row) + 16 * DBL_EPSILON * largest
+
     cdef int read(self, Py_ssize_t row, const char* kernel_row) except -1 nogil:
-        cdef double value_error = self.gram.rounding_error(row) if self.gram.single else 0
+        cdef double value_error = self._value_error(row, kernel_row)
         cdef Py_ssize_t low = 0, high = self.n_classes - 1, rival
         cdef vector[Py_ssize_t] beaten_by
         cdef Outcome outcome
@@ -114,7 +123,7 @@ cdef class Tournament(RowReader):
 
 
 def play_tournament(Coefficients coefficients, Gram gram, order, bint unanimous):
-    """Return what `eliminate` would for the Gram's sources, or -1 where float32 leaves doubt.
+    """Return what `eliminate` would for the Gram's sources, or -1 where rounding leaves doubt.
 
     With `unanimous`, also return -1 unless the survivor beats every other class. One that does has
     won the vote, whatever the remaining machines say.
