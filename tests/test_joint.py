@@ -251,3 +251,12 @@ def test_limits_leave_a_feasible_model(machine, limit):
 def test_gensvm_refuses_bad_parameters(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         GenSVC(**params).fit(*blobs())
+
+
+@pytest.mark.parametrize("C", [0.01, 1.0])
+def test_two_class_lee_lin_wahba_takes_the_binary_midpoint(C):
+    X, y = load_iris(return_X_y=True)
+    X, y = X[50:], y[50:]
+    joint = LeeLinWahbaSVC(C=C, tol=1e-9).fit(X, y)
+    binary = SVC(C=C / 2, tol=1e-9).fit(X, y)
+    assert_allclose(joint.decision_function(X), 2 * binary.decision_function(X), atol=1e-5)

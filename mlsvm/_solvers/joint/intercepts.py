@@ -97,5 +97,7 @@ def _centre_of_box(lower: Floats, upper: Floats) -> Floats:
     """Return the point on the diagonal of a box, which holds the origin, that sums to zero."""
     if not -np.inf < lower.sum() < 0:
         return np.zeros_like(lower)
-    widths = np.minimum(upper - lower, -lower.sum())
-    return lower - widths * (lower.sum() / widths.sum())
+    # First trim the box, from above and then below, to the values that a zero sum allows.
+    upper = np.minimum(upper, lower - lower.sum())
+    widths = np.minimum(upper - lower, upper.sum())
+    return upper - widths * (upper.sum() / (widths.sum() or 1))

@@ -4,8 +4,15 @@
 cdef extern from * nogil:
     """
     #include <cstring>
+    #if defined(__AVX512F__)
+    #define LANE_BYTES 64
+    #elif defined(__AVX2__)
+    #define LANE_BYTES 32
+    #else
+    #define LANE_BYTES 16
+    #endif
     #if defined(__GNUC__)
-    typedef double Lanes __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
+    typedef double Lanes __attribute__((vector_size(LANE_BYTES)));
     typedef float FloatLanes __attribute__((vector_size(sizeof(Lanes) / 2)));
     #define widen(floats) __builtin_convertvector(floats, Lanes)
     #define fetch_line(address) __builtin_prefetch(address)
