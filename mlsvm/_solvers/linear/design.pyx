@@ -135,7 +135,7 @@ cdef class Design:
         self.row_work = n_values / <double>max(n_rows, 1)
         self.row_work *= 1 if self.samples.layout.columns == NULL else SPARSE_WORK
         self.row_work += ROW_OVERHEAD
-        self.norms.assign(n_rows, 0)
+        self.norms.clear()
 
         self.layout = self.samples.layout
         self.layout.n_outputs = n_outputs
@@ -209,8 +209,10 @@ cdef class Design:
             self.layout.constant = sqrt(max(0.1 * self.spread, 10 / total_cost))
         return 0
 
-    cdef double norm(self, Row row) noexcept nogil:
+    cdef double norm(self, Row row) except -1 nogil:
         """Return a row's squared norm, or a little more than zero. Most are never asked for."""
+        if self.norms.empty():
+            self.norms.resize(self.rows.size())
         if self.norms[row.index] == 0:
             self.norms[row.index] = max(squared_norm(&self.layout, row), 1e-12 * self.spread)
         return self.norms[row.index]

@@ -43,6 +43,7 @@ cdef class Hinges:
     cdef Design design
     cdef bint fit_intercept
     cdef bint hard
+    cdef bint is_stretched  # the model is judged as if scaled up to meet every margin
     cdef bint is_separable  # the loss is a plain sum over the constraints
     cdef bint takes_maximum  # a row's loss is that of its worst constraint
     cdef bint keeps_all  # the working set only grows
@@ -79,6 +80,7 @@ cdef class Hinges:
     cdef int combine(self, Buffer& weights) except -1 nogil
     cdef double total_multiplier(self) noexcept nogil
     cdef double stretch(self) noexcept nogil
+    cdef bint choose_stretching(self) noexcept nogil
     cdef double primal(self) noexcept nogil
     cdef double dual(self, const double* weights) except? -1 nogil
     cdef double slackness(self, double primal) except? -1 nogil

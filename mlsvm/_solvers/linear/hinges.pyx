@@ -18,7 +18,7 @@ Only a working set is stored: the constraints that have a share, or are violated
 
 from libc.math cimport INFINITY, isinf
 
-from mlsvm._solvers.linear.row_loops cimport centre_outputs, inner
+from mlsvm._solvers.linear.row_loops cimport centre_outputs, inner, row_end
 
 
 cdef class Hinges:
@@ -92,10 +92,32 @@ cdef class Hinges:
             worst = max(worst, error)
         return self.margin / (self.margin - worst) if worst < self.margin else INFINITY
 
-    cdef double primal(self) noexcept nogil:
-        """Return the primal objective, of the model stretched to meet any hard margin."""
+    cdef bint choose_stretching(self) noexcept nogil:
+        """Set and return `is_stretched`: whether that is better, and leaves the shares feasible.
+
+        Where the cost is large for separable rows, tiny errors would otherwise make a large gap.
+        """
+        self.is_stretched = self.hard
+        cdef double factor = self.stretch()
+        if self.hard or self.ridge > 0 or factor == INFINITY:
+            return self.is_stretched
+        cdef Py_ssize_t e, stop, first = 0, count = self.shares.size()
+        cdef double row_total
+        while first < count:
+            stop, row_total = row_end(self.constraints.data(), first, count), 0
+            for e in range(first, stop):
+                row_total += self.shares[e]
+            if factor * row_total > 0.99 * self.top:
+                return False
+            first = stop
         cdef double penalty = self.design.penalised_inner(&self.weights[0], &self.weights[0]) / 2
-        if self.hard:
+        self.is_stretched = penalty * (factor ** 2 - 1) < self.loss()
+        return self.is_stretched
+
+    cdef double primal(self) noexcept nogil:
+        """Return the primal objective."""
+        cdef double penalty = self.design.penalised_inner(&self.weights[0], &self.weights[0]) / 2
+        if self.is_stretched:
             return penalty * self.stretch() ** 2 if penalty > 0 else INFINITY
         return penalty + self.loss()
 

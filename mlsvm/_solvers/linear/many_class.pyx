@@ -249,7 +249,7 @@ cdef class ManyClass(Hinges):
             worst = max(worst, error)
             gain += share * (error - self.ridge * share / 2)
             total += share
-        if self.hard:
+        if self.is_stretched:
             return violation * total if total > 0 else violation / self.design.spread
         if self.is_separable or self.takes_maximum:
             return (worst if self.takes_maximum else loss) - gain

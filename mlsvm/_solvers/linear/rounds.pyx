@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, isfinite, sqrt
 from mlsvm._solvers.linear.design cimport refuse_overflow
 from mlsvm._solvers.linear.factor cimport factoring_work
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
-from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale
+from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale, squared_norm
 
 cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
@@ -28,6 +28,7 @@ cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
 # A typical solve takes so many Newton steps, each with the work of so many sweeps.
 cdef double NEWTON_STEPS = 30
 cdef double CHEAP_STEP = 8, DEAREST_STEP = 40
+cdef double COUPLED_STEP = 400  # where only conjugate gradients can tie the outputs together
 cdef double FAIR_TRIAL = 0.2  # the part of that which ascent may spend before it is judged
 
 
@@ -60,7 +61,7 @@ cdef class Rounds:
             self._certify()
         if progress == STUCK:  # the survey saw only a sample
             for row in self.design.rows:
-                refuse_overflow(self.design.norm(row))
+                refuse_overflow(squared_norm(&self.design.layout, row))
         self.n_iter = max(self.n_iter, 1)
         self.status = self._status_after(progress)
         if self.uses_newton and self.status not in (Status.CONVERGED, Status.INSEPARABLE):
@@ -82,7 +83,8 @@ cdef class Rounds:
     cdef int _prepare(self) except -1 nogil:
         cdef Py_ssize_t n_rows = self.design.rows.size()
         self.sampler.reset()
-        self.sampler.draw(SMALLEST_SAMPLE, False)
+        if not self.sampler.draw(SMALLEST_SAMPLE, False):
+            self.sampler.rows = self.design.rows
         self.design.survey(
             self.sampler.rows,
             self.problem.fit_intercept,
@@ -92,6 +94,7 @@ cdef class Rounds:
         self.ascent.reset()
         self.problem.random_state = self.seed
         self.problem.keeps_all = False
+        self.problem.is_stretched = self.problem.hard
         self.uses_newton = not self.may_ascend or (not self.must_ascend and self._suits_newton())
         return 0
 
@@ -144,6 +147,8 @@ cdef class Rounds:
         cdef double estimate, target, ceiling = 2, goal = 0.7 * self.aim, best_gap = INFINITY
         cdef int progress, n_idle_rounds = 0
         while True:
+            if not self.uses_newton:
+                self.problem.choose_stretching()
             estimate = self._estimate_gap()
             if not self.uses_newton:
                 self._switch_if_behind(estimate)
@@ -193,7 +198,7 @@ cdef class Rounds:
         cdef double spent = self.ascent.n_products / (self._step_in_sweeps(count) * count)
         spent /= NEWTON_STEPS * (1 + self.problem.takes_maximum)  # its steps are twice the work
         if spent > 1 or (spent > FAIR_TRIAL and gap > self.aim ** spent):
-            self.uses_newton = True
+            self.uses_newton, self.problem.is_stretched = True, self.problem.hard
             self._rescore(True)
             self.newton.narrow(self._estimate_gap())
         return 0
@@ -206,6 +211,8 @@ cdef class Rounds:
         cdef double sweep = n_constraints * self.design.row_work
         cdef double whole = factoring_work(self.design, n_constraints / 4, False) / sweep
         cdef double by_output = factoring_work(self.design, n_constraints / 4, True) / sweep
+        if whole == INFINITY and self.design.layout.n_outputs > 1:
+            return COUPLED_STEP
         return 1.5 + min(whole, by_output + CHEAP_STEP, DEAREST_STEP)
 
     cdef double _reach(self) noexcept nogil:
@@ -237,6 +244,11 @@ cdef class Rounds:
         if not self.uses_newton:
             self._adopt(self.dual_weights)
         self._measure_gap(dual)
+        if not (self.uses_newton or self.problem.hard) and self.problem.choose_stretching():
+            self._scale(self.problem.stretch() * (1 + 1e-3 * self.aim))  # clear of rounding
+            dual = self._feasible_dual()
+            self._adopt(self.dual_weights)
+            self._measure_gap(dual)
         cdef const double* weights = self.problem.weights.data()
         cdef double* difference = self.dual_weights.data()
         add_scaled(difference, -1, weights, self.design.n_weights)
@@ -280,6 +292,7 @@ cdef class Rounds:
         return 0
 
     cdef int _measure_gap(self, double dual) except -1 nogil:
+        self.problem.is_stretched = self.problem.hard
         self._rescore(True)
         cdef size_t e
         cdef double* errors = self.problem.errors.data()

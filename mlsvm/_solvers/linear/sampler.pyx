@@ -27,19 +27,22 @@ cdef class Sampler:
         return 0
 
     cdef bint draw(self, Py_ssize_t quota, bint reweigh) except -1 nogil:
-        """Put at most `quota` rows of each label in `rows`, and return whether that halves them.
+        """Put at most `quota` rows of each label in `rows`, and return True, if that halves them.
 
         The strides are powers of two, so a larger sample holds a smaller one.
         """
         cdef vector[Py_ssize_t] strides, waits
-        cdef Py_ssize_t i, run, label, count, stride
+        cdef Py_ssize_t i, run, label, count, stride, n_drawn = 0
         self.problem.label_factors.clear()
         for count in self.label_counts:
             stride = 1
             while stride * quota < count:
                 stride *= 2
             strides.push_back(stride)
+            n_drawn += (count + stride - 1) // stride
             self.problem.label_factors.push_back(stride if reweigh else 1)
+        if 2 * n_drawn > <Py_ssize_t>self.problem.labels.size():
+            return False
         waits.resize(strides.size())
         self.rows.clear()
         for run in range(<Py_ssize_t>self.run_starts.size() - 1):
@@ -49,4 +52,4 @@ cdef class Sampler:
                 self.rows.push_back(self.problem.design.rows[i])
                 i += strides[label]
             waits[label] = i - self.run_starts[run + 1]
-        return 2 * self.rows.size() <= self.problem.labels.size()
+        return True

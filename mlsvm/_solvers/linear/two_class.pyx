@@ -137,8 +137,13 @@ cdef class TwoClass(Hinges):
                 return 0
             radius *= 8
         lower = weighted_quantile(self.kinks, descent - TIE * positive)
-        upper = weighted_quantile(self.kinks, descent + TIE * positive)
-        return (lower + upper) / 2
+        cdef Kink kink
+        upper = INFINITY
+        for kink in self.kinks:
+            descent -= kink.cost * (kink.shift <= lower)
+            upper = min(upper, kink.shift if kink.shift > lower else INFINITY)
+        cdef bint is_flat = descent > -TIE * positive and upper < INFINITY
+        return (lower + upper) / 2 if is_flat else lower
 
     cdef int begin_sweeps(self) except -1 nogil:
         cdef size_t e
@@ -178,7 +183,7 @@ cdef class TwoClass(Hinges):
                     continue
             else:
                 add(layout, each.row, each.signed_cost * (share - each.share), weights)
-                if self.hard:
+                if self.is_stretched:
                     excess = fabs(error) * max(share, each.share)
                 else:
                     excess = hinge(error, ridge, top) - each.share * (error + gradient) / 2
