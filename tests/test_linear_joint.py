@@ -83,6 +83,13 @@ def test_too_many_weights_to_factor_at_once(name):
     assert_solved(X, FORMULATIONS[name], *solve(X, y, FORMULATIONS[name], "newton", 0.01))
 
 
+@pytest.mark.parametrize("cost", [1, 1e6])
+@pytest.mark.parametrize("name", ["crammer-singer", "weston-watkins"])
+def test_separable_rows_at_a_large_cost(name, cost):
+    X, y = blobs(600, 50, 20, 0.7)
+    assert_solved(X, FORMULATIONS[name], *solve(X, y, FORMULATIONS[name], "dca", cost))
+
+
 @each_formulation
 @each_method
 @pytest.mark.parametrize("max_iter", [2, 4])

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from mlsvm._native.team import Team
+from mlsvm._solvers.absent_classes import no_machine, present_classes, with_all_classes
 from mlsvm._solvers.joint.formulation import Formulation
-from mlsvm._solvers.linear.absent_classes import solve_without_absent_classes
 from mlsvm._solvers.linear.design import Samples
 from mlsvm._solvers.linear.joint_machine import train_joint
 from mlsvm._solvers.linear.machines import train_machines
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
-from mlsvm._typing import Floats, Matrix
+from mlsvm._typing import Floats, Indices, Matrix
 
 METHODS = ("dca", "newton")
 
@@ -52,13 +52,23 @@ def solve_joint(
     """Train a joint machine for each set of costs."""
 
     def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
-        return solve_without_absent_classes(
-            lambda present: train_joint(samples, present, formulation, settings, team),
-            variant,
-            X.shape[1],
-        )
+        classes = present_classes(variant.costs[0], variant.class_start)
+        if len(classes) < 2:
+            solution = no_machine(len(classes), len(variant.rows))
+            solution.coef = np.zeros((len(classes), X.shape[1]))
+        else:
+            present = _with_only(classes, variant)
+            solution = train_joint(samples, present, formulation, settings, team)
+        return with_all_classes(solution, classes, variant.n_classes)
 
     return _solve_variants(train, X, problem, _settings(X, limits, method), team)
+
+
+def _with_only(classes: Indices, problem: Problem) -> Problem:
+    """Put the other classes' rows in a neighbouring class, where they still cost nothing."""
+    class_start = np.r_[0, problem.class_start[classes[1:]], len(problem.rows)]
+    initial = None if problem.initial is None else problem.initial[classes]
+    return replace(problem, class_start=class_start, initial=initial)
 
 
 def _settings(X: Matrix, limits: Limits, method: str) -> Settings:
