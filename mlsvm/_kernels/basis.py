@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mlsvm._kernels.columns import full_columns
 from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._kernels.formula_loops import Shape
 from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram
@@ -206,9 +207,9 @@ class _SparseBasis(FormulaBasis):
         self.centre = csr_array((1, X.shape[1]))
         if self._may_centre and len(rows):
             narrow = self._narrow(reference)
-            n_stored = np.bincount(narrow.indices)[narrow.indices[: narrow.indptr[1]]]
+            is_full = full_columns(narrow)[narrow.indices[: narrow.indptr[1]]]
             self.centre = reference[:1].astype(float)
-            self.centre.data *= n_stored == len(rows)
+            self.centre.data *= is_full
             self.centre.eliminate_zeros()
 
     def centred(self, X: Any) -> Any:

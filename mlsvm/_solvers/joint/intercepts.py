@@ -4,6 +4,7 @@ Rows come grouped by class, and every class has a row of positive cost.
 """
 
 import numpy as np
+from scipy.linalg import lstsq
 from scipy.sparse.csgraph import connected_components
 
 from mlsvm._solvers.joint.formulation import Formulation
@@ -22,7 +23,7 @@ def balanced(formulation: Formulation, multipliers: Floats, class_start: Indices
     # As much must flow into each class as out of it: scale by a stationary distribution.
     flows = np.add.reduceat(multipliers, class_start[:-1])
     net_inflows = flows.T - np.diag(flows.sum(axis=1))
-    correction = np.linalg.lstsq(net_inflows, net_inflows.sum(axis=1), rcond=_ROUNDING)[0]
+    correction = lstsq(net_inflows, net_inflows.sum(axis=1), _ROUNDING, lapack_driver="gelsy")[0]
     factors = np.maximum(1 - correction, 0)
     return multipliers * np.repeat(factors / factors.max(), np.diff(class_start))[:, None]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mlsvm._kernels.columns import full_columns
 from mlsvm._native.team import Team
 from mlsvm._solvers.absent_classes import no_machine, present_classes, with_all_classes
 from mlsvm._solvers.joint.formulation import Formulation
@@ -112,7 +113,7 @@ def _without_offsets(X: csr_array) -> tuple[csr_array, Floats | None]:
     lengths = np.diff(X.indptr)
     if lengths.min() == 0:
         return X, None
-    is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    is_full = full_columns(X)
     if not is_full.any():
         return X, None
     offsets = is_full * np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
