@@ -120,11 +120,14 @@ class FormulaBasis(Basis):
         return self._formula_gram(team, rows, rows)
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:
-        if single not in self._kept:
+        reference = self._kept.get(single)
+        if reference is None or (as_sources and not reference.is_kept_as_targets):
+            # Finished before it is kept, since another thread may be predicting too.
             reference = self._prepare_reference(team, single, for_training=False)
-            reference.keep_as_targets()
+            if as_sources:
+                reference.keep_as_targets(team)
             self._kept[single] = reference
-        reference, new = self._kept[single], self._prepare_new(X, team, single)
+        new = self._prepare_new(X, team, single)
         if not self._in_range(new, reference):
             return self.gram_with(X, team, False, as_sources)
         return self._formula_gram(team, *((new, reference) if as_sources else (reference, new)))
@@ -174,8 +177,8 @@ class _DenseBasis(FormulaBasis):
         return X - self.centre
 
     def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows:
-        # A float64 copy is made only of float64 data, and not kept beside a model.
-        copy = single or (for_training and self.X.dtype == np.float64)
+        # Training makes no float64 copy of float32 data.
+        copy = single or not for_training or self.X.dtype == np.float64
         return self._prepare(self.X, self.rows, team, single, copy)
 
     def _prepare_new(self, X: Matrix, team: Team, single: bool) -> Rows:

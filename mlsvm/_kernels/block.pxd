@@ -3,6 +3,7 @@
 from libcpp.vector cimport vector
 
 from mlsvm._native.blas cimport Strided
+from mlsvm._native.memory cimport Scratch
 
 cdef enum:
     MAX_BLOCK = 512  # sets the size of tiles, which bounds the scratch memory
@@ -19,8 +20,8 @@ cdef struct Targets:
     const char* panels  # the rows themselves, for the kinds of `Rows` that pack them
 
 cdef cppclass TargetMemory:
-    vector[char] norms
-    vector[char] panels
+    Scratch norms
+    Scratch panels
 
 # Asks for out[s, t] = kernel(sources[s], targets[t]).
 cdef struct Block:
@@ -30,10 +31,10 @@ cdef struct Block:
 
 # One thread's memory for computing a block.
 cdef cppclass Workspace:
-    vector[char] sources
-    vector[char] targets
-    vector[char] panel
-    vector[char] values
+    Scratch sources
+    Scratch targets
+    Scratch panel
+    Scratch values
     vector[int] slot_of_feature
 
 

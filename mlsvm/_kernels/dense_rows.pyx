@@ -1,14 +1,14 @@
 """Dense rows: ``(X[rows] - centre) * scale``.
 
-Wide rows are multiplied by BLAS. For narrow ones, BLAS spends as long repacking its operands as
-multiplying them, so the targets are packed once into panels and multiplied in place. Manhattan
-overlaps, which BLAS lacks, use the same panels at any width.
+Targets are packed once into panels and multiplied in place, where BLAS would repack them for each
+batch of sources. Without AVX-512 that gains only on narrow rows, so wide ones go to BLAS. Manhattan
+overlaps, which BLAS lacks, use panels at any width.
 """
 
 import numpy as np
 
 cimport cython
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from mlsvm._kernels.block cimport (
     MAX_BLOCK, PANEL_WIDTH, Block, Selection, Workspace, is_consecutive, locate, value_size,
@@ -24,14 +24,15 @@ from mlsvm._native.team cimport Team
 
 cdef enum:
     SLAB = 1024  # features taken at once, so that scratch memory does not grow with the width
+    NARROW = 256  # features whose panel fits the first-level cache
+    PANELS_BYTES = 1 << 18  # that every source meets in turn, in the second-level cache
     VALUES_PER_TASK = 65536
 
 
 def dense_rows(X, rows, centre, scale, Team team, *, single, manhattan, copy):
     """Return the prepared rows. Without `copy`, wide ones are converted from X as needed."""
-    # With AVX-512 that is 256 features, whose panel just fits the first-level cache.
     is_narrow = 4 * X.shape[1] <= register_bytes()
-    kind = PanelRows if manhattan or is_narrow else BlasRows
+    kind = PanelRows if manhattan or is_narrow or (copy and has_avx512()) else BlasRows
     cdef DenseRows prepared = kind(X, rows, centre, scale, single, manhattan, copy)
     cdef Py_ssize_t n_tasks = count_pieces(prepared.n_rows, prepared._rows_per_task())
     cdef int thread = team.current_thread()
@@ -132,26 +133,54 @@ cdef class PanelRows(DenseRows):
     def __init__(self, X, rows, centre, scale, single, manhattan, copy):
         super().__init__(X, rows, centre, scale, single, manhattan)
         self.packed_bytes = self.n_features * value_size(self.single)
-        self.strip_height = 8 if register_bytes() >= 1024 else 6
+        self.strip_height = MAX_BLOCK if self.n_features > NARROW else 8 if has_avx512() else 6
         self.product_cost = self.packed_bytes * (0.006 if manhattan else 0.002)
 
-    cdef void pack(self, Selection rows, char* panels) noexcept nogil:
-        cdef Py_ssize_t t, lane
-        cdef char* out
-        for t in range(rows.count):
-            lane = t % PANEL_WIDTH
-            out = panels + (t - lane) * self.packed_bytes + lane * value_size(self.single)
-            convert_into_lane(&self.conversion, self._raw(rows.indices[t]), self.n_features, out)
+    cdef void pack(self, Selection rows, char* panel) noexcept nogil:
+        cdef Py_ssize_t piece, lane, first, item = value_size(self.single)
+        for piece in range(count_pieces(self.n_features, NARROW)):
+            first = piece * NARROW
+            for lane in range(rows.count):
+                convert_into_lane(
+                    &self.conversion, self._raw(rows.indices[lane]), first,
+                    min(self.n_features - first, <Py_ssize_t>NARROW),
+                    panel + (first * PANEL_WIDTH + lane) * item,
+                )
+        for first in range(self.n_features if rows.count < PANEL_WIDTH else 0):
+            memset(panel + (first * PANEL_WIDTH + rows.count) * item, 0,
+                   (PANEL_WIDTH - rows.count) * item)
 
     cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
-        cdef char* sources = scratch(space.sources, block.sources.count * self.packed_bytes)
-        cdef Py_ssize_t s
-        for s in range(block.sources.count):
-            convert(&self.conversion, self._raw(block.sources.indices[s]), 0, self.n_features,
-                    sources + s * self.packed_bytes)
-        cdef PanelProduct product = PanelProduct(
-            sources, block.sources.count, block.targets.panels, block.targets.rows.count,
-            self.n_features, self.manhattan, self.single,
-        )
-        multiply_panels(&product, block.out)
+        cdef Py_ssize_t piece, n_slabs = count_pieces(self.packed_bytes, SLAB * sizeof(float))
+        cdef Py_ssize_t width = count_pieces(self.n_features, n_slabs)
+        for piece in range(n_slabs):
+            self._multiply_slab(block, piece * width, min(self.n_features - piece * width, width),
+                                space)
         return 0
+
+    cdef int _multiply_slab(
+        self, Block block, Py_ssize_t first, Py_ssize_t width, Workspace* space
+    ) except -1 nogil:
+        cdef Py_ssize_t s, left = 0, item = value_size(self.single)
+        cdef char* sources = scratch(space.sources, block.sources.count * width * item)
+        for s in range(block.sources.count):
+            convert(&self.conversion, self._raw(block.sources.indices[s]), first, width,
+                    sources + s * width * item)
+        cdef Py_ssize_t most = PANELS_BYTES // (PANEL_WIDTH * width * item) * PANEL_WIDTH
+        cdef PanelProduct product = PanelProduct(
+            sources, block.sources.count, NULL, 0, width, self.n_features * PANEL_WIDTH, first > 0,
+            self.manhattan, self.single,
+        )
+        while left < block.targets.rows.count:
+            product.panels = block.targets.panels + left * self.packed_bytes
+            product.panels += first * PANEL_WIDTH * item
+            product.n_targets = min(block.targets.rows.count - left, most)
+            multiply_panels(
+                &product, Strided(locate(block.out, 0, left, self.single), block.out.stride)
+            )
+            left += most
+        return 0
+
+
+cdef bint has_avx512() noexcept nogil:
+    return register_bytes() >= 1024

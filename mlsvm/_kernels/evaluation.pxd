@@ -2,6 +2,7 @@ from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Targets
 from mlsvm._kernels.gram cimport Gram
+from mlsvm._native.memory cimport Scratch
 
 
 cdef class Coefficients:
@@ -21,7 +22,7 @@ cdef class RowReader:
     cdef Gram gram
     cdef Targets support
     cdef Py_ssize_t band_height
-    cdef vector[vector[char]] bands
+    cdef vector[Scratch] bands
 
     cdef int read_all(self) except -1
     cdef int read(self, Py_ssize_t row, const char* kernel_row) except -1 nogil

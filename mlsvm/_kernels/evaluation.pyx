@@ -77,7 +77,7 @@ def scores_side_by_side(Coefficients coefficients, Gram gram):
                 )
         count_from(0, coefficients.n_support, sources)
         count_from(0, gram.n_targets, targets)
-        matrix.select(everything(sources), everything(targets))
+        matrix.select(everything(sources), everything(targets), thread)
         matrix.add_product(terms, Outputs(&out[0, 0], gram.n_targets), thread)
     return scores.T
 
@@ -117,8 +117,8 @@ cdef class RowReader:
         cdef vector[Py_ssize_t] targets
         cdef TargetMemory memory
         count_from(0, self.gram.n_targets, targets)
-        self.gram.as_targets(everything(targets), &memory, &self.support)
         with nogil:
+            self.gram.as_targets(everything(targets), &memory, &self.support, thread)
             return self.gram.team.for_each(read_band, <void*>self, n_bands, thread)
 
     cdef int _read_band(self, Py_ssize_t band, int thread) except -1 nogil:

@@ -18,7 +18,9 @@ cdef class Gram:
     cdef vector[Workspace] workspaces
     cdef Py_ssize_t packed_bytes
 
-    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil
+    cdef int as_targets(
+        self, Selection rows, TargetMemory* memory, Targets* out, int thread
+    ) except -1 nogil
     cdef Targets some_of(self, Targets targets, Py_ssize_t start, Py_ssize_t most) noexcept nogil
     cdef int compute(self, Block block, int thread) except -1 nogil
     cdef int fill(self, Block block, int thread) except -1 nogil

@@ -53,7 +53,9 @@ cdef class Gram:
         self.widest_tile = 2 * MAX_BLOCK
         self.workspaces.resize(team.n_threads)
 
-    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
+    cdef int as_targets(
+        self, Selection rows, TargetMemory* memory, Targets* out, int thread
+    ) except -1 nogil:
         """Make targets ready for blocks. They are valid until `rows` or `memory` changes."""
         out[0] = Targets(rows, NULL, NULL)
         return 0
@@ -130,15 +132,17 @@ cdef class FormulaGram(Gram):
         self.targets = targets
         self.packed_bytes = targets.packed_bytes
         self.likes_tall_blocks = sources.strip_height >= MAX_BLOCK
-        if self.likes_tall_blocks:
+        if self.likes_tall_blocks and not self.packed_bytes:
             self.widest_tile = MAX_BLOCK
         self.formula = Formula(shape, degree, coef0)
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
         # It grows with the number of terms, until they are so many that most are small.
         self.product_error = self.epsilon * (1 + sqrt(min(sources.n_terms, 256)) / 16)
 
-    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil:
-        return self.targets.as_targets(rows, memory, out)
+    cdef int as_targets(
+        self, Selection rows, TargetMemory* memory, Targets* out, int thread
+    ) except -1 nogil:
+        return self.targets.as_targets(rows, memory, out, self.team, thread)
 
     cdef int compute(self, Block block, int thread) except -1 nogil:
         cdef Py_ssize_t piece, s, height = self.sources.strip_height

@@ -29,7 +29,7 @@ cdef class KernelMatrix:
     cdef Py_ssize_t tile_width
     cdef Outputs outputs
 
-    cdef int select(self, Selection sources, Selection targets) except -1 nogil
+    cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil
     cdef int submatrix(
         self, Py_ssize_t* members, Py_ssize_t n_members, Strided out, int thread
     ) except -1 nogil

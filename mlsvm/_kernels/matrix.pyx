@@ -40,11 +40,13 @@ cdef class KernelMatrix:
         self.cache = RowCache(cache_bytes, max(gram.cost - READ_COST, 0) / FRESH_MEMORY_COST)
         self.member_memory.resize(gram.team.n_threads)
 
-    cdef int select(self, Selection sources, Selection targets) except -1 nogil:
+    cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil:
         """Choose the rows and the columns, and empty the cache."""
         self.sources.assign(sources.indices, sources.indices + sources.count)
         self.targets.assign(targets.indices, targets.indices + targets.count)
-        self.gram.as_targets(everything(self.targets), &self.target_memory, &self.ready_targets)
+        self.gram.as_targets(
+            everything(self.targets), &self.target_memory, &self.ready_targets, thread
+        )
         self.place_of_source.assign(sources.count, -1)
         return self.cache.reset(sources.count, padded(targets.count) * value_size(self.gram.single))
 
@@ -66,7 +68,7 @@ cdef class KernelMatrix:
         cdef Block corner
         corner.sources = everything(others)
         corner.out = Strided(locate(out, n_cached, n_cached, single), out.stride)
-        self.gram.as_targets(corner.sources, &self.member_memory[thread], &corner.targets)
+        self.gram.as_targets(corner.sources, &self.member_memory[thread], &corner.targets, thread)
         return self.gram.fill(corner, thread)
 
     cdef const char* cached_row(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:

@@ -8,7 +8,7 @@ import numpy as np
 
 cimport cython
 
-from mlsvm._kernels.block cimport Selection, value_size
+from mlsvm._kernels.block cimport Selection, part, value_size
 from mlsvm._kernels.gram cimport Gram
 
 
@@ -26,14 +26,14 @@ cdef class PairMatrix(KernelMatrix):
             self.pieces.push_back(<void*>piece)
         self.class_terms.resize(len(sizes))
 
-    cdef int select(self, Selection sources, Selection targets) except -1 nogil:
+    cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil:
         cdef Py_ssize_t label, start
         self.sources.assign(sources.indices, sources.indices + sources.count)
         self.targets = self.sources
         for label in range(<Py_ssize_t>self.pieces.size()):
             start = self.class_start[label]
             (<KernelMatrix>self.pieces[label]).select(
-                sources, Selection(targets.indices + start, self.class_start[label + 1] - start)
+                sources, part(targets, start, self.class_start[label + 1] - start), thread
             )
         return 0
 

@@ -17,7 +17,9 @@ cdef struct PanelProduct:
     Py_ssize_t n_sources
     const char* panels
     Py_ssize_t n_targets
-    Py_ssize_t n_features
+    Py_ssize_t n_features  # that take part, which may be only a slab of the panels' own
+    Py_ssize_t panel_stride  # values from one panel to the next
+    bint adds  # to the products of earlier slabs
     bint manhattan
     bint single
 
@@ -34,7 +36,7 @@ cdef void convert(
 ) noexcept nogil
 cdef double norm(const char* values, Py_ssize_t n, bint manhattan, bint single) noexcept nogil
 cdef void convert_into_lane(
-    const Conversion* conversion, const char* raw, Py_ssize_t n, char* out
+    const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
 ) noexcept nogil
 cdef Py_ssize_t register_bytes() noexcept nogil
 cdef void multiply_panels(const PanelProduct* product, Strided out) noexcept nogil

@@ -6,7 +6,6 @@ magnitude if their signs agree, else zero. Zeros add nothing to either, which su
 """
 
 from cython cimport floating
-from libc.string cimport memcpy
 
 from mlsvm._kernels.block cimport PANEL_WIDTH
 
@@ -64,10 +63,10 @@ cdef void convert(
 
 
 cdef void convert_into_lane(
-    const Conversion* conversion, const char* raw, Py_ssize_t n, char* out
+    const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
 ) noexcept nogil:
-    """Prepare a dense row as one lane of a panel."""
-    convert_with_step(conversion, raw, 0, n, out, PANEL_WIDTH)
+    """Do the same into one lane of a panel."""
+    convert_with_step(conversion, raw, first, n, out, PANEL_WIDTH)
 
 
 cdef inline double norm_term(double value, bint manhattan) noexcept nogil:
@@ -123,7 +122,7 @@ cdef inline void multiply_strip(
     cdef floating[MOST_SOURCES][PANEL_WIDTH] spill  # for a last panel that is partly empty
     cdef floating* row
     cdef bint is_whole
-    cdef const floating* lanes = <const floating*>product.panels
+    cdef const floating* panel = <const floating*>product.panels
     cdef Py_ssize_t feature, n_features = product.n_features, first = 0
     cdef int source, lane
     while first < product.n_targets:
@@ -132,18 +131,23 @@ cdef inline void multiply_strip(
                 sums[source][lane] = 0
         for feature in range(n_features):
             for source in range(n_sources):
-                add_products(sources[source * n_features + feature], lanes, &sums[source][0],
-                             PANEL_WIDTH, manhattan)
-            lanes += PANEL_WIDTH
+                add_products(sources[source * n_features + feature], panel + feature * PANEL_WIDTH,
+                             &sums[source][0], PANEL_WIDTH, manhattan)
+        panel += product.panel_stride
         is_whole = product.n_targets - first >= PANEL_WIDTH
         for source in range(n_sources):
             row = out + source * out_stride + first if is_whole else &spill[source][0]
-            for lane in range(PANEL_WIDTH):
-                row[lane] = sums[source][lane]
+            if product.adds and is_whole:
+                for lane in range(PANEL_WIDTH):
+                    row[lane] += sums[source][lane]
+            else:
+                for lane in range(PANEL_WIDTH):
+                    row[lane] = sums[source][lane]
         if not is_whole:
             for source in range(n_sources):
-                memcpy(out + source * out_stride + first, &spill[source][0],
-                       (product.n_targets - first) * sizeof(floating))
+                row = out + source * out_stride + first
+                for lane in range(product.n_targets - first):
+                    row[lane] = spill[source][lane] + (row[lane] if product.adds else 0)
         first += PANEL_WIDTH
 
 

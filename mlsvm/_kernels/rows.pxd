@@ -1,6 +1,7 @@
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Workspace
+from mlsvm._native.team cimport Team
 
 
 cdef class Rows:
@@ -14,11 +15,15 @@ cdef class Rows:
     cdef double n_terms
     cdef Py_ssize_t strip_height
     cdef Py_ssize_t packed_bytes
-    cdef bint is_kept_as_targets
+    cdef readonly bint is_kept_as_targets
     cdef Targets all_targets
     cdef TargetMemory target_memory
 
     cdef void _find_largest_norm(self) noexcept
-    cdef int as_targets(self, Selection rows, TargetMemory* memory, Targets* out) except -1 nogil
-    cdef void pack(self, Selection rows, char* panels) noexcept nogil
+    cdef int as_targets(
+        self, Selection rows, TargetMemory* memory, Targets* out, Team team, int thread
+    ) except -1 nogil
+    cdef void _fill_targets(self, Targets targets, Py_ssize_t task) noexcept nogil
+    cdef Py_ssize_t _targets_per_task(self) noexcept nogil
+    cdef void pack(self, Selection rows, char* panel) noexcept nogil
     cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil

@@ -22,14 +22,16 @@ from mlsvm._native.memory cimport count_pieces
 
 cdef enum:
     BAND = 128  # rows computed at once, from the diagonal rightwards
-    ROWS_PER_NANOSECOND = 160  # of a value's cost; for dense rows, about twice the features
+    ROWS_PER_NANOSECOND = 130  # of a value's cost; for dense rows, about one for each feature
 
 
-def store_if_worthwhile(Gram gram, cache_bytes):
+def store_if_worthwhile(Gram gram, n_classes, cache_bytes):
     """Return a square Gram's values, stored, if that is likely to pay. Else return the Gram."""
     n_rows = gram.n_sources
     fits = n_rows * n_rows * value_size(gram.single) <= cache_bytes / 2
-    pays = gram.cost > COSTLY_KERNEL and n_rows <= ROWS_PER_NANOSECOND * gram.cost
+    # The more classes there are, the more of the rows lie near some boundary.
+    most_rows = ROWS_PER_NANOSECOND * gram.cost * n_classes**0.5
+    pays = gram.cost > COSTLY_KERNEL and n_rows <= most_rows
     return WholeGram(gram) if fits and pays else gram
 
 
@@ -51,7 +53,7 @@ cdef class WholeGram(Gram):
         cdef int thread = self.team.current_thread()
         with nogil:
             count_from(0, self.n_sources, rows)
-            original.as_targets(everything(rows), &memory, &self.all_rows)
+            original.as_targets(everything(rows), &memory, &self.all_rows, thread)
             self.team.for_each(fill_band, <void*>self, count_pieces(self.n_sources, BAND), thread)
 
     cdef int _fill_band(self, Py_ssize_t first, int thread) except -1 nogil:

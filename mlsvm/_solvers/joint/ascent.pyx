@@ -87,7 +87,9 @@ cdef class Ascent:
         self.matrix = KernelMatrix(gram, cache_bytes - set_bytes)
         for i in range(n):
             self.rows.push_back(i)
-        self.matrix.select(everything(self.rows), everything(self.rows))
+        cdef int thread = self.team.current_thread()
+        with nogil:
+            self.matrix.select(everything(self.rows), everything(self.rows), thread)
         self.whole = Iterate()
         self.whole.leanings.resize(n)
         self.working_set = WorkingSet(self.whole, self.matrix, self.largest_set)
@@ -187,7 +189,7 @@ cdef class Ascent:
                 self.working_set.commit(thread)
             elif self._is_worth_shrinking():
                 self.shrunk.gather(everything(self.rows), thread)
-                self.shrunk_block.matrix.select(everything(self.rows), everything(self.rows))
+                self.shrunk_block.matrix.select(everything(self.rows), everything(self.rows), thread)
                 count_from(0, self.rows.size(), self.rows)
                 self._ascend(self.shrunk, self.shrunk_block, thread)
                 self.shrunk.commit(thread)

@@ -1,5 +1,6 @@
 from libcpp.vector cimport vector
 
+from mlsvm._native.memory cimport Scratch
 from mlsvm._solvers.joint.row cimport Row
 from mlsvm._solvers.joint.row_steps cimport Rule
 
@@ -12,7 +13,7 @@ cdef class Iterate:
     cdef vector[double] costs
     cdef vector[double] leanings
 
-    cdef vector[char] memory
+    cdef Scratch memory
     cdef Py_ssize_t n_values
     cdef double* scores
     cdef double* multipliers

@@ -1,6 +1,6 @@
 cimport cython
 
-from mlsvm._solvers.linear.buffer cimport Buffer
+from mlsvm._native.memory cimport Buffer
 from mlsvm._solvers.linear.design cimport Design
 from mlsvm._solvers.linear.hinges cimport Hinges
 

@@ -1,8 +1,8 @@
 cimport cython
 from libcpp.vector cimport vector
 
+from mlsvm._native.memory cimport Buffer
 from mlsvm._native.team cimport Team
-from mlsvm._solvers.linear.buffer cimport Buffer
 from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, Row
 
 cdef int refuse_overflow(double size) except -1 nogil

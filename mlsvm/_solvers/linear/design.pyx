@@ -5,7 +5,7 @@ from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy
 
 from mlsvm._native.buffers cimport address_of
-from mlsvm._solvers.linear.buffer cimport whole_lines
+from mlsvm._native.memory cimport whole_lines
 from mlsvm._solvers.linear.row_loops cimport (
     MOST_PADDED,
     add,

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
 from libcpp.vector cimport vector
 
-from mlsvm._solvers.linear.buffer cimport Buffer
+from mlsvm._native.memory cimport Buffer
 from mlsvm._solvers.linear.design cimport Design
 from mlsvm._solvers.linear.row_loops cimport Constraint, Row
 

@@ -1,7 +1,7 @@
 cimport cython
 
+from mlsvm._native.memory cimport Buffer
 from mlsvm._solvers.linear.ascent cimport Ascent
-from mlsvm._solvers.linear.buffer cimport Buffer
 from mlsvm._solvers.linear.design cimport Design
 from mlsvm._solvers.linear.expansion cimport Expansion
 from mlsvm._solvers.linear.hinges cimport Hinges

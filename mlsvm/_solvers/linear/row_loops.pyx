@@ -7,7 +7,7 @@ offset costs no precision and no copy. For one output, `weights` points at its f
 from cython cimport floating
 from libc.string cimport memcpy
 
-from mlsvm._solvers.linear.buffer cimport LINE, whole_lines
+from mlsvm._native.memory cimport LINE, whole_lines
 from mlsvm._solvers.linear.lanes cimport N_LANES, Lanes, all_lanes, fetch_line, load, store, total
 
 cdef enum:

@@ -2,6 +2,7 @@ from libcpp.vector cimport vector
 
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Term
+from mlsvm._native.memory cimport Scratch
 from mlsvm._solvers.smo.machine cimport Machine
 from mlsvm._solvers.smo.working_set cimport Desk
 from mlsvm._solvers.stopping cimport Rules
@@ -12,7 +13,7 @@ cdef cppclass Batch:
     Desk* desks  # one for each thread
     vector[Py_ssize_t] rows
     vector[Machine] machines
-    vector[char] gradients
+    Scratch gradients
     vector[Term] terms
 
 

@@ -156,9 +156,9 @@ cdef int solve_shrunk(
     for m in range(<Py_ssize_t>batch.machines.size()):
         copy_rows(&batch.machines[m], active, &shrunk.machines[m])
 
-    matrix.select(everything(shrunk.rows), everything(shrunk.rows))
+    matrix.select(everything(shrunk.rows), everything(shrunk.rows), thread)
     solve(&shrunk, matrix, thread)
-    matrix.select(everything(batch.rows), everything(batch.rows))
+    matrix.select(everything(batch.rows), everything(batch.rows), thread)
 
     cdef double change
     for m in range(<Py_ssize_t>batch.machines.size()):

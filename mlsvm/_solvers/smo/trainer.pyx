@@ -43,7 +43,7 @@ cdef cppclass Result:
 def solve_machines(basis, problem, machines, limits, Team team):
     """Return a `Solution` for each of the problem's sets of costs."""
     trainer = Trainer(problem, machines, limits, team)
-    solve_in_rising_precision(basis, limits, team, trainer.solve_pending)
+    solve_in_rising_precision(basis, problem.n_classes, limits, team, trainer.solve_pending)
     return [trainer.take_solution(variant) for variant in range(len(problem.costs))]
 
 
@@ -190,7 +190,7 @@ cdef class Trainer:
         for label in classes:
             for row in range(self.class_start[label], self.class_start[label + 1]):
                 batch.rows.push_back(row)
-        matrix.select(everything(batch.rows), everything(batch.rows))
+        matrix.select(everything(batch.rows), everything(batch.rows), thread)
         if batch.rows.size() <= SMALL_PROBLEM:
             matrix.preload(thread)
 

@@ -2,6 +2,7 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.matrix cimport KernelMatrix
+from mlsvm._native.memory cimport Scratch
 from mlsvm._solvers.smo.machine cimport Machine
 from mlsvm._solvers.stopping cimport Rules
 
@@ -19,9 +20,9 @@ cdef cppclass Desk:
     vector[Candidate] risers
     vector[Candidate] fallers
     vector[Candidate] stayers
-    vector[char] hessian
-    vector[char] values
-    vector[char] masks
+    Scratch hessian
+    Scratch values
+    Scratch masks
     vector[double] variables
 
 
