@@ -129,19 +129,21 @@ class BaseSVC(Predictor):
         """Return a fitted copy for each C. They share a cache, and each starts from the last."""
         check_parameters(self, self._rules)
         with working_team(thread_request(self.n_jobs), self.max_time) as team:
-            training = self._prepare(X, y, Cs, sample_weight)
+            training = self._prepare(X, y, Cs, team, sample_weight)
             n_problems = training.count_problems()
             with showing_progress(team, self.verbose, n_problems, type(self).__name__):
                 solutions = training.solve(team)
             return list(training.models(solutions, team))
 
-    def _prepare(self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None) -> Training:
+    def _prepare(
+        self, X: Any, y: Any, Cs: Sequence[float], team: Team, sample_weight: Any = None
+    ) -> Training:
         """Validate the data, and pose the problem. The parameters must have been checked."""
         blank = self._copy(fitted=False)
         X = read_samples(blank, X, self.kernel, reset=True)
         targets = self._read_targets(y, sample_weight, X.shape[0])
         blank._adopt_classes(targets)
-        kernel, limits = self._make_kernel(X, targets), self._limits()
+        kernel, limits = self._make_kernel(X, targets, team), self._limits()
         folds = blank._deal_folds(targets, limits.seed)
         problem = self._pose(X, targets, Cs, folds, blank._count_outputs())
         return Training(blank, Cs, X, targets, kernel, limits, folds, problem)
@@ -170,10 +172,11 @@ class BaseSVC(Predictor):
         copy.__dict__ = {k: v for k, v in self.__dict__.items() if k not in dropped}
         return copy
 
-    def _make_kernel(self, X: Any, targets: Targets) -> Kernel:
+    def _make_kernel(self, X: Any, targets: Targets, team: Team) -> Kernel:
         gamma = 0.0
         if self.kernel in KERNELS_WITH_GAMMA:
-            gamma = resolve_gamma(self.gamma, self.kernel, X, targets.rows, targets.sample_weight)
+            rows, weights = targets.rows, targets.sample_weight
+            gamma = resolve_gamma(self.gamma, self.kernel, X, rows, weights, team)
         return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
 
     def _seed(self) -> int:

@@ -1,6 +1,6 @@
 """Kernel values, from the user's array to a solver's gradient or a model's scores.
 
-``kernel``     the kernel's parameters, and ``gamma="scale"``
+``kernel``     the kernel's parameters, and ``gamma="scale"`` from the ``variance``
 ``basis``      a kernel with its reference rows; makes the Gram objects below
 ``rows``       rows centred, scaled, and multiplied in blocks: ``dense_rows``, ``sparse_rows``
 ``gram``       blocks of kernel values from a formula, an array or a callable; or ``whole_gram``

@@ -28,6 +28,7 @@ _SHAPES = {
 # The powers of ten within which values leave the solvers room to square and sum them.
 _SINGLE_RANGE = 12
 _DOUBLE_RANGE = 150
+_SAMPLED_VALUES = 2**16  # for the centre, which need not be exact
 
 
 class Basis(ABC):
@@ -169,7 +170,8 @@ class _DenseBasis(FormulaBasis):
         super().__init__(kernel, X, rows, any_origin)
         self.centre = np.zeros(X.shape[1])
         if self._may_centre and len(rows):
-            sample = X[rows[:: 1 + len(rows) // 64]]
+            n_sampled = min(max(_SAMPLED_VALUES // X.shape[1], 8), 64)
+            sample = X[rows[:: 1 + len(rows) // n_sampled]]
             first = sample[0].astype(float)  # so that a constant column becomes exactly zero
             self.centre = first + (sample - first).sum(axis=0) / len(sample)
 

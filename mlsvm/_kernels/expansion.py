@@ -20,6 +20,7 @@ from mlsvm._typing import Floats
 # Side by side wastes the lanes on fewer rows, and needs 48 bytes for each coefficient.
 _FEWEST_ROWS_SIDE_BY_SIDE = 16
 _MOST_ENTRIES_SIDE_BY_SIDE = 2**21
+_USELESS_ERROR = 0.3  # beside a margin of 1, this would leave too many rows in doubt
 _VALUES_PER_LINEAR_TASK = 2**19
 
 
@@ -66,7 +67,10 @@ class KernelExpansion(Expansion):
         if self._goes_row_by_row(X):
             return super().rough_scores(X, team)
         gram = self.basis.gram_with(X, team, single=True, as_sources=False)
-        return scores_side_by_side(self.coefficients, gram), score_errors(self.coefficients, gram)
+        errors = score_errors(self.coefficients, gram)
+        if errors.mean() > _USELESS_ERROR:
+            return super().rough_scores(X, team)
+        return scores_side_by_side(self.coefficients, gram), errors
 
     def _goes_row_by_row(self, X: Any) -> bool:
         return (

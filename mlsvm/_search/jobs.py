@@ -97,7 +97,7 @@ def _follow_fold(
 ) -> Iterator[Outcome]:
     """Yield the outcomes of a path on one fold. Time spent for all is split evenly among them."""
     started = perf_counter()
-    training = prepare(path, split.for_fitting())
+    training = prepare(path, split.for_fitting(), team)
     solutions = solutions or training.solve(team)
     solved = perf_counter()
 

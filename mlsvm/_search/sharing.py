@@ -31,10 +31,10 @@ _SUMS_PER_FORMULA = 4
 _SUMS_PER_FEATURE = 0.25
 
 
-def prepare(path: Path, train: Data) -> Training:
+def prepare(path: Path, train: Data, team: Team) -> Training:
     model = path.model._copy(fitted=False)
     model.random_state = copy.deepcopy(model.random_state)  # every fold draws as a clone would
-    return model._prepare(train.X, train.y, path.Cs, **train.fit_params)
+    return model._prepare(train.X, train.y, path.Cs, team, **train.fit_params)
 
 
 def solve_together(
@@ -48,7 +48,7 @@ def solve_together(
     members: dict[int, Problem] = {}
     leader, n_bytes = None, 0
     for fold in folds:
-        training = replace(prepare(path, data.part(fold.train)), X=None)
+        training = replace(prepare(path, data.part(fold.train), team), X=None)
         problem = replace(training.problem, rows=fold.train[training.problem.rows])
         n_bytes += _BYTES_PER_COEFFICIENT * problem.costs.size * problem.n_classes
         if n_bytes > training.limits.cache_bytes or type(training.targets) is not Targets:

@@ -29,7 +29,7 @@ class Tally:
         if self._bar is None:
             return
         with suppress(Exception):  # the job will report it
-            training = prepare(typical.paths[0], data.part(typical.folds[0].train))
+            training = prepare(typical.paths[0], data.part(typical.folds[0].train), team)
             per_fit = training.count_problems() // len(training.Cs)
             team.report = lambda n_solved: self._show(min(n_solved // per_fit, self._bar.total - 1))
 

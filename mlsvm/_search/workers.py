@@ -93,8 +93,8 @@ class Workers:
 def _split_if_too_large(search: Search, job: Job, n_threads: int) -> list[Job]:
     """Folds that cannot share a cache are better solved side by side than in turn."""
     if len(job.folds) > 1:
-        with suppress(Exception):  # the job will report it
-            training = prepare(job.paths[0], search.data.part(job.folds[0].train))
+        with suppress(Exception), working_team(n_threads) as team:  # the job will report any error
+            training = prepare(job.paths[0], search.data.part(job.folds[0].train), team)
             if not fits_cache(training, n_threads):
                 return [Job(job.paths, [fold]) for fold in job.folds]
     return [job]
