@@ -253,10 +253,16 @@ def test_gensvm_refuses_bad_parameters(params):
         GenSVC(**params).fit(*blobs())
 
 
-@pytest.mark.parametrize("C", [0.01, 1.0])
-def test_two_class_lee_lin_wahba_takes_the_binary_midpoint(C):
+@pytest.mark.parametrize("binary_C", [0.005, 0.5])
+@pytest.mark.parametrize("tol", [1e-3, 1e-9])
+@pytest.mark.parametrize(
+    ("estimator", "C_factor", "score_factor"),
+    [(LeeLinWahbaSVC, 2, 2), (WestonWatkinsSVC, 0.5, 1), (CrammerSingerSVC, 0.5, 1)],
+)
+def test_two_classes_take_the_binary_midpoint(estimator, C_factor, score_factor, tol, binary_C):
     X, y = load_iris(return_X_y=True)
     X, y = X[50:], y[50:]
-    joint = LeeLinWahbaSVC(C=C, tol=1e-9).fit(X, y)
-    binary = SVC(C=C / 2, tol=1e-9).fit(X, y)
-    assert_allclose(joint.decision_function(X), 2 * binary.decision_function(X), atol=1e-5)
+    expected = score_factor * SVC(C=binary_C, tol=1e-9).fit(X, y).decision_function(X)
+    for seed in range(20):  # some orders leave a multiplier at 1e-16, which must count as zero
+        joint = estimator(C=C_factor * binary_C, tol=tol, random_state=seed).fit(X, y)
+        assert_allclose(joint.decision_function(X), expected, atol=max(1e-5, 2 * tol))

@@ -4,6 +4,7 @@ Rows come grouped by class, and every class has a row of positive cost.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lstsq
 from scipy.sparse.csgraph import connected_components
 
@@ -11,7 +12,7 @@ from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.row_steps import Kind
 from mlsvm._typing import Floats, Indices
 
-# A multiplier this close to a bound, relative to its row's cost or total, is taken to be on it.
+# A multiplier this close to its row's cost, in proportion, is taken to have reached it.
 _ROUNDING = 1e-12
 
 
@@ -49,11 +50,17 @@ def central_shift(
     return _centre_of_differences(np.minimum(rise, fall.T))
 
 
+def _is_positive(multipliers: Floats, costs: Floats) -> NDArray[np.bool_]:
+    """Leave out what remains of a zero after the sums over all rows have been balanced."""
+    noise = 4 * np.finfo(float).eps * multipliers.sum()
+    return multipliers > np.minimum(noise, costs[:, None] / 2)
+
+
 def _room_of_errors(
     formulation: Formulation, multipliers: Floats, errors: Floats, costs: Floats
 ) -> tuple[Floats, Floats]:
     """Return how far each margin error may rise, and fall, before its multiplier must change."""
-    at_zero = multipliers <= _ROUNDING * multipliers.max(axis=1, keepdims=True)
+    at_zero = ~_is_positive(multipliers, costs)
     at_cost = multipliers >= (1 - _ROUNDING) * costs[:, None]
     rise = np.where(at_zero, np.maximum(-errors, 0), 0)
     fall = np.where(at_cost, np.maximum(errors - formulation.huber_width, 0), 0)
@@ -72,7 +79,7 @@ def _crammer_singer_room(
     """
     n_classes = len(class_start) - 1
     own = np.arange(len(costs)), np.repeat(np.arange(n_classes), np.diff(class_start))
-    errors, has_share = errors.copy(), multipliers > 0
+    errors, has_share = errors.copy(), _is_positive(multipliers, costs)
     errors[own], has_share[own] = 0, multipliers.sum(axis=1) < (1 - _ROUNDING) * costs
     leads = np.where(has_share, 0, errors.max(axis=1, keepdims=True) - errors)
     return np.array([leads[rows].min(axis=0, initial=np.inf) for rows in has_share.T])
