@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array, dia_array, issparse, vstack
 from sklearn.utils.validation import assert_all_finite, validate_data
 
+from mlsvm._kernels.columns import has_repeats
 from mlsvm._typing import Matrix
 
 MAX_DIMENSION = 2**31 - 1  # row and feature numbers are stored in 32 bits
@@ -20,16 +21,18 @@ _VALUES_PER_BATCH = 2**20
 
 def read_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
     """Validate and convert X, which is never changed."""
-    return converted(validate_samples(estimator, X, kernel, reset), kernel)
+    X = converted(validate_samples(estimator, X, kernel, reset), kernel)
+    return _canonical(X) if kernel == "linear" and issparse(X) and has_repeats(X) else X
 
 
 def validate_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
     """Validate X, and with `reset` record its features on the estimator.
 
     An array of numbers keeps its dtype and order, so that it can be converted a block at a time.
+    For the linear kernel, sparse entries keep their order, since sorting costs more than a product.
     """
     if issparse(X):
-        X = checked_csr(X)
+        X = _as_csr(X) if kernel == "linear" else checked_csr(X)
     if callable(kernel):
         return _read_objects(estimator, X, reset)
     X = _read_matrix(estimator, X, reset)
@@ -68,8 +71,9 @@ def _read_matrix(estimator: Any, X: Any, reset: bool) -> Matrix:
     is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
     # scikit-learn's validation takes longer than a small prediction, so skip it where it would
     # find nothing to do.
-    is_plain = is_numeric and type(X) is np.ndarray and X.ndim == 2 and X.size > 0
-    if is_plain and not hasattr(estimator, "feature_names_in_"):
+    is_plain = is_numeric and type(X) is np.ndarray and X.ndim == 2
+    is_plain |= type(X) is csr_array and X.dtype in _FLOAT_TYPES
+    if is_plain and 0 not in X.shape and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
@@ -98,7 +102,12 @@ def _check_values(X: NDArray[Any], estimator_name: str) -> None:
 
 
 def checked_csr(X: Any) -> csr_array:
-    """Return CSR with sorted, unrepeated indices. SciPy's own conversions trust the structure."""
+    """Return CSR with a sound structure and sorted, unrepeated indices."""
+    return _canonical(_as_csr(X))
+
+
+def _as_csr(X: Any) -> csr_array:
+    """Check the structure first, since SciPy's own conversions trust it."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D sparse array. Got shape {X.shape}.")
     try:
@@ -107,7 +116,10 @@ def checked_csr(X: Any) -> csr_array:
         raise ValueError(f"The sparse matrix is malformed: {error}") from error
     # A new object also forgets any stale claim to be in canonical form.
     parts = (np.require(part, requirements=["A", "C"]) for part in (X.data, X.indices, X.indptr))
-    X = csr_array(tuple(parts), shape=X.shape)
+    return csr_array(tuple(parts), shape=X.shape)
+
+
+def _canonical(X: csr_array) -> csr_array:
     if X.has_canonical_format:
         return X
     copies = [X[batch].copy() for batch in _batches(X.shape[0], X.nnz)]

@@ -6,7 +6,7 @@
 ``gram``       blocks of kernel values from a formula, an array or a callable; or ``whole_gram``
 ``matrix``     what a solver sees: a working set's Gram matrix, and products; with ``cache``
                and ``pair_matrix``, which shares rows among the machines of all pairs
-``expansion``  a fitted model's scores; with ``evaluation``
+``expansion``  a fitted model's scores; with ``evaluation`` and ``sparse_product_loops``
 
 Precision is a run-time flag, ``single``. Buffers are untyped until they reach the ``*_loops``
 modules, which hold each loop once for float32 and float64. A block's rows are its *sources* and

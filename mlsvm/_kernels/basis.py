@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from mlsvm._kernels.columns import full_columns
+from mlsvm._kernels.columns import count_by_column
 from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._kernels.formula_loops import Shape
 from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram
@@ -28,6 +28,7 @@ _SHAPES = {
 # The powers of ten within which values leave the solvers room to square and sum them.
 _SINGLE_RANGE = 12
 _DOUBLE_RANGE = 150
+_VALUES_PER_TASK = 2**17
 _SAMPLED_VALUES = 2**16  # for the centre, which need not be exact
 
 
@@ -134,8 +135,8 @@ class FormulaBasis(Basis):
         return self._formula_gram(team, *((new, reference) if as_sources else (reference, new)))
 
     @abstractmethod
-    def centred(self, X: Any) -> Any:
-        """Return ``X - centre``."""
+    def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
+        """Return ``weights @ (X[rows[which]] - centre)``."""
 
     @abstractmethod
     def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows: ...
@@ -175,8 +176,14 @@ class _DenseBasis(FormulaBasis):
             first = sample[0].astype(float)  # so that a constant column becomes exactly zero
             self.centre = first + (sample - first).sum(axis=0) / len(sample)
 
-    def centred(self, X: Any) -> Any:
-        return X - self.centre
+    def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
+        def combine_columns(columns: slice) -> None:
+            sums[:, columns] = weights @ (self.X[rows, columns] - self.centre[columns])
+
+        rows, sums = self.rows[which], np.empty((weights.shape[0], len(self.centre)))
+        width = max(_VALUES_PER_TASK // (1 + len(rows)), 64)
+        team.map(combine_columns, [np.s_[j : j + width] for j in range(0, sums.shape[1], width)])
+        return sums
 
     def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows:
         # Training makes no float64 copy of float32 data.
@@ -212,12 +219,15 @@ class _SparseBasis(FormulaBasis):
         self.centre = csr_array((1, X.shape[1]))
         if self._may_centre and len(rows):
             narrow = self._narrow(reference)
-            is_full = full_columns(narrow)[narrow.indices[: narrow.indptr[1]]]
+            is_full = count_by_column(narrow)[narrow.indices[: narrow.indptr[1]]] == len(rows)
             self.centre = reference[:1].astype(float)
             self.centre.data *= is_full
             self.centre.eliminate_zeros()
 
-    def centred(self, X: Any) -> Any:
+    def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
+        return weights @ self._centred(self.X[self.rows[which]])
+
+    def _centred(self, X: csr_array) -> csr_array:
         return X - csr_array(np.ones((X.shape[0], 1))) @ self.centre if self.centre.nnz else X
 
     def _narrow(self, X: csr_array) -> csr_array:
@@ -233,7 +243,7 @@ class _SparseBasis(FormulaBasis):
         return self._prepare_new(self.X[self.rows], team, single)
 
     def _prepare_new(self, X: Matrix, team: Team, single: bool) -> Rows:
-        X = self._narrow(self.centred(X if isinstance(X, csr_array) else csr_array(X)))
+        X = self._narrow(self._centred(X if isinstance(X, csr_array) else csr_array(X)))
         values = np.empty(len(X.data), np.float32 if single else np.float64)
         with np.errstate(over="ignore"):  # shows in the norms
             np.multiply(X.data, self._scale, out=values, dtype=float, casting="same_kind")

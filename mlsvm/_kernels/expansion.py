@@ -1,6 +1,7 @@
 """A fitted model's raw scores, for one block of rows at a time."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mlsvm._kernels.evaluation import (
     scores_row_by_row,
     scores_side_by_side,
 )
+from mlsvm._kernels.sparse_product_loops import multiply
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats
 
@@ -85,19 +87,28 @@ class LinearExpansion(Expansion):
     def __init__(self, coef: Floats | csr_array, intercept: Floats) -> None:
         if np.shape(intercept) != coef.shape[:1]:
             raise ValueError("coef_ and intercept_ do not have the same number of rows.")
-        # In the layout that a product with CSR rows would otherwise make on every call.
-        self._weights = csr_array(coef.T) if issparse(coef) else np.ascontiguousarray(coef.T)
+        self._weights = csr_array(coef.T) if issparse(coef) else coef.T
         self._intercept = intercept
         self.n_outputs = self.values_per_row = len(intercept)
 
+    @cached_property
+    def _weights_by_feature(self) -> Floats:
+        return np.ascontiguousarray(self._weights, float)
+
     def scores(self, X: Any, team: Team) -> Floats:
-        n_rows = X.shape[0]
-        rows_per_task = 1 + _VALUES_PER_LINEAR_TASK // (X.size // n_rows + self.n_outputs)
-        if n_rows <= rows_per_task:
-            return self._multiply(X)
-        tasks = gen_batches(n_rows, rows_per_task)
-        return np.concatenate(team.map(lambda rows: self._multiply(X[rows]), tasks))
+        if issparse(X) and not issparse(self._weights):
+            scores = multiply(X, self._weights_by_feature, team)
+        else:
+            n_rows = X.shape[0]
+            rows_per_task = 1 + _VALUES_PER_LINEAR_TASK // (X.size // n_rows + self.n_outputs)
+            if n_rows <= rows_per_task:
+                scores = self._multiply(X)
+            else:
+                tasks = gen_batches(n_rows, rows_per_task)
+                scores = np.concatenate(team.map(lambda rows: self._multiply(X[rows]), tasks))
+        scores += self._intercept
+        return scores
 
     def _multiply(self, X: Any) -> Floats:
         product = X @ self._weights
-        return (product.toarray() if issparse(product) else product) + self._intercept
+        return product.toarray() if issparse(product) else product

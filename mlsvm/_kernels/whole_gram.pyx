@@ -22,7 +22,7 @@ from mlsvm._native.memory cimport count_pieces
 
 cdef enum:
     BAND = 128  # rows computed at once, from the diagonal rightwards
-    ROWS_PER_NANOSECOND = 130  # of a value's cost; for dense rows, about one for each feature
+    ROWS_PER_NANOSECOND = 130  # of a float32 value's cost; about one for each dense feature
 
 
 def store_if_worthwhile(Gram gram, n_classes, cache_bytes):
@@ -30,7 +30,7 @@ def store_if_worthwhile(Gram gram, n_classes, cache_bytes):
     n_rows = gram.n_sources
     fits = n_rows * n_rows * value_size(gram.single) <= cache_bytes / 2
     # The more classes there are, the more of the rows lie near some boundary.
-    most_rows = ROWS_PER_NANOSECOND * gram.cost * n_classes**0.5
+    most_rows = ROWS_PER_NANOSECOND * gram.cost * 4 / value_size(gram.single) * n_classes**0.5
     pays = gram.cost > COSTLY_KERNEL and n_rows <= most_rows
     return WholeGram(gram) if fits and pays else gram
 

@@ -22,6 +22,7 @@ SOLVERS = ("auto", "smo", *LINEAR_SOLVERS)
 # When "auto" tries SMO on the linear kernel, and how.
 _FEW_ROWS = 3000
 _FEW_ROWS_PER_FEATURE = 24
+_ROWS_WORTH_FEW_PASSES = 100
 _VIOLATION_PER_GAP = 1e-5  # where C is large for the data, a small violation is a large gap
 _MOST_UPDATES = 100 * _FEW_ROWS
 
@@ -49,7 +50,18 @@ def _suits_smo(X: Any, problem: Problem, machines: Machines) -> bool:
     """Return whether each machine's kernel matrix costs less than the passes that it saves."""
     counts = np.sort(np.diff(problem.class_start))
     n_rows = counts[-2:].sum() if machines.code is None else counts.sum()
-    return not issparse(X) and n_rows <= min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1])
+    if issparse(X) or n_rows > min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1]):
+        return False
+    n_sharing = 1 if machines.code is None else machines.code.shape[1]
+    is_cheap = X.size <= linear.SMALL_PROBLEM or n_rows <= _ROWS_WORTH_FEW_PASSES * n_sharing
+    return is_cheap or not _needs_few_passes(X, problem)
+
+
+def _needs_few_passes(X: Floats, problem: Problem) -> bool:
+    """Return whether no single row can sway the weights much, as with rows of unit length."""
+    sample = X[problem.rows[:: 1 + len(problem.rows) // 16]]
+    spread = sample.var(axis=0, dtype=float).sum() if problem.fit_intercept else (sample**2).sum(1)
+    return bool(np.mean(spread) * problem.costs.max() <= 2)
 
 
 def _solve_by_smo_first(
@@ -93,14 +105,14 @@ def _solve_with_kernel(
         assert isinstance(basis, FormulaBasis)
         are_pairs = isinstance(model, Machines) and model.code is None
         for solution in solutions:
-            _add_weights(solution, basis, keep_sparse=are_pairs)
+            _add_weights(solution, basis, team, keep_sparse=are_pairs)
     return solutions
 
 
-def _add_weights(solution: Solution, basis: FormulaBasis, keep_sparse: bool) -> None:
+def _add_weights(solution: Solution, basis: FormulaBasis, team: Team, keep_sparse: bool) -> None:
     """Derive `coef` from the dual, and move the intercept from the basis's centre to the origin."""
     support, dual_coef = solution.support()
-    coef = dual_coef @ basis.centred(basis.X[basis.rows[support]])
+    coef = basis.combine(dual_coef, support, team)
     shift = coef @ basis.centre.T
     solution.intercept = solution.intercept - (shift.toarray()[:, 0] if issparse(shift) else shift)
     solution.coef = coef.toarray() if issparse(coef) and not keep_sparse else coef

@@ -23,6 +23,7 @@ cdef class Design:
     cdef Layout layout
     cdef vector[Row] rows
     cdef Py_ssize_t n_weights
+    cdef double row_length  # on average
     cdef double row_work  # of a product with an average row, in dense multiplications
     cdef double spread  # a typical row's squared norm
     cdef Buffer centre

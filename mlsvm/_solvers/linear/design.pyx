@@ -58,6 +58,10 @@ cdef class Samples:
         for i in range(rows.shape[0]):
             self.rows[i] = Row(starts[rows[i]], starts[rows[i] + 1] - starts[rows[i]], i)
 
+    @property
+    def n_features(self):
+        return self.layout.n_features
+
 
 cdef int refuse_overflow(double size) except -1 nogil:
     if not isfinite(size):
@@ -132,8 +136,8 @@ cdef class Design:
         cdef Py_ssize_t i, n_values = 0, n_rows = self.rows.size()
         for i in range(n_rows):
             n_values += self.rows[i].length
-        self.row_work = n_values / <double>max(n_rows, 1)
-        self.row_work *= 1 if self.samples.layout.columns == NULL else SPARSE_WORK
+        self.row_length = n_values / <double>max(n_rows, 1)
+        self.row_work = self.row_length * (1 if self.samples.layout.columns == NULL else SPARSE_WORK)
         self.row_work += ROW_OVERHEAD
         self.norms.clear()
 

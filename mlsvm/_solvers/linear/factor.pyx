@@ -14,6 +14,7 @@ from mlsvm._solvers.linear.row_loops cimport (
     Constraint,
     Layout,
     add,
+    add_outer,
     add_scaled,
     centre_outputs,
     place,
@@ -35,7 +36,16 @@ cdef double factoring_work(Design design, double n_terms, bint by_output) noexce
 
 
 cdef inline double term_work(Design design) noexcept nogil:
-    return design.row_work + <double>(design.layout.n_features + 1) ** 2 / 8
+    return design.row_work + min(work_in_tile(design), work_alone(design, design.row_length))
+
+
+cdef inline double work_in_tile(Design design) noexcept nogil:
+    """Return the work of a row's outer product, made dense and given to BLAS with others."""
+    return <double>(design.layout.n_features + 1) ** 2 / 8
+
+
+cdef inline double work_alone(Design design, double length) noexcept nogil:
+    return 5 * length ** 2 if design.layout.columns != NULL else INFINITY
 
 
 cdef int sum_gram(void* factor, Py_ssize_t index, int thread) except -1 nogil:
@@ -63,7 +73,8 @@ cdef class Factor:
         self.sum.assign(self.n_blocks * self.order * self.order, 0)
         self.unknowns.resize(self.n_blocks * self.order)
         self.failures.resize(self.n_blocks)
-        self.most_terms = <size_t>(GRAM_WORK / term_work(self.design)) + 16 * self.width
+        self.most_terms = <size_t>((GRAM_WORK + 64.0 * self.width ** 2) / term_work(self.design))
+        self.most_terms += 16 * self.width
         return 0
 
     cdef int add_curvature(self, const Curvature* curvature) except -1 nogil:
@@ -136,22 +147,27 @@ cdef class Factor:
     cdef int _sum_gram(self, Gram* gram, int thread) except -1 nogil:
         cdef Layout layout = self.design.layout
         layout.feature_stride = 1
-        cdef int count, width = self.width
-        cdef Py_ssize_t i, j, first = 0
+        cdef int count = 0, width = self.width
+        cdef Py_ssize_t i, j, n_terms = gram.terms.size()
         cdef double one = 1
         cdef Term term
         self.tiles[thread].resize(TILE_ROWS * width)
         cdef double* tile = self.tiles[thread].data()
         gram.sum.assign(width * width, 0)
-        while first < <Py_ssize_t>gram.terms.size():
-            self.design.team.check(thread)
-            count = min(TILE_ROWS, <Py_ssize_t>gram.terms.size() - first)
-            memset(tile, 0, count * width * sizeof(double))
-            for i in range(count):
-                term = gram.terms[first + i]
-                add(&layout, term.row, sqrt(term.weight), tile + i * width)
-            dsyrk("L", "N", &width, &count, &gram.sign, tile, &width, &one, &gram.sum[0], &width)
-            first += count
+        for i in range(n_terms):
+            term = gram.terms[i]
+            if work_alone(self.design, term.row.length) < work_in_tile(self.design):
+                add_outer(&layout, term.row, gram.sign * term.weight, gram.sum.data())
+            else:
+                if count == 0:
+                    memset(tile, 0, min(TILE_ROWS, n_terms - i) * width * sizeof(double))
+                add(&layout, term.row, sqrt(term.weight), tile + count * width)
+                count += 1
+            if count == TILE_ROWS or (count > 0 and i == n_terms - 1):
+                dsyrk("L", "N", &width, &count, &gram.sign, tile, &width, &one, &gram.sum[0], &width)
+                count = 0
+            if i % TILE_ROWS == 0:
+                self.design.team.check(thread)
         if gram.rival >= 0 or self.sums_to_zero:  # off the diagonal, both triangles count
             for j in range(width):
                 for i in range(j):

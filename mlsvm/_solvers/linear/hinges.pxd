@@ -78,6 +78,7 @@ cdef class Hinges:
     cdef int resize(self, size_t count) except -1 nogil
     cdef int admit(self, Constraint constraint, double cost, double share) except -1 nogil
     cdef int combine(self, Buffer& weights) except -1 nogil
+    cdef Py_ssize_t count_support(self) noexcept nogil
     cdef double total_multiplier(self) noexcept nogil
     cdef double stretch(self) noexcept nogil
     cdef bint choose_stretching(self) noexcept nogil

@@ -17,6 +17,7 @@ Only a working set is stored: the constraints that have a share, or are violated
 """
 
 from libc.math cimport INFINITY, isinf
+from libcpp.algorithm cimport count as count_of
 
 from mlsvm._solvers.linear.row_loops cimport centre_outputs, inner, row_end
 
@@ -81,6 +82,9 @@ cdef class Hinges:
         if self.sums_to_zero:
             centre_outputs(&self.design.layout, weights.data())
         return 0
+
+    cdef Py_ssize_t count_support(self) noexcept nogil:
+        return self.shares.size() - count_of(self.shares.begin(), self.shares.end(), 0)
 
     cdef double total_multiplier(self) noexcept nogil:
         return inner(self.costs.data(), self.shares.data(), self.shares.size())

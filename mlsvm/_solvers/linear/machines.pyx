@@ -9,7 +9,7 @@ from libcpp.vector cimport vector
 
 from mlsvm._native.team cimport Team
 from mlsvm._solvers.linear.design cimport Design, Samples
-from mlsvm._solvers.linear.rounds cimport VERY_TALL, Rounds
+from mlsvm._solvers.linear.rounds cimport Rounds
 from mlsvm._solvers.linear.row_loops cimport Constraint
 from mlsvm._solvers.linear.two_class cimport TwoClass
 from mlsvm._solvers.status cimport Status
@@ -19,6 +19,8 @@ from scipy.sparse import csr_array
 
 from mlsvm._solvers.linear.lockstep_loops import head_start
 from mlsvm._solvers.problem import Solution
+
+cdef Py_ssize_t TALL = 32  # rows for each feature, from which some machines may need Newton's method
 
 cdef cppclass SparseRow:
     vector[int] columns
@@ -47,7 +49,7 @@ def train_machines(Samples samples, problem, machines, settings, Team team):
 cdef bint suits_lockstep(Samples samples, problem, machines, settings) except -1:
     return (
         samples.layout.columns != NULL
-        and len(problem.rows) < VERY_TALL * samples.layout.n_features
+        and len(problem.rows) < TALL * samples.layout.n_features
         and machines.code is not None
         and machines.code.shape[1] > 2
         and settings.method != "newton"

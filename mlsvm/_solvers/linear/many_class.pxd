@@ -15,9 +15,8 @@ cdef struct Visit:
     double curvature
 
 cdef struct Slot:
-    Py_ssize_t place  # in the working set
-    Py_ssize_t output
-    double share
+    int place  # in the working set, from the row's first
+    int output
 
 
 cdef class ManyClass(Hinges):

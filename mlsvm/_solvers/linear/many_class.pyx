@@ -133,15 +133,15 @@ cdef class ManyClass(Hinges):
         return 0
 
     cdef int begin_sweeps(self) except -1 nogil:
-        cdef Py_ssize_t i, first, count
+        cdef Py_ssize_t i, place, first, count
         cdef double cost, norm
         cdef Constraint each
         self.slots.resize(self.shares.size())
-        for i in range(<Py_ssize_t>self.slots.size()):
-            self.slots[i] = Slot(i, self.constraints[i].output, self.shares[i])
         self.visits.resize(self.starts.size() - 1)
         for i in range(<Py_ssize_t>self.visits.size()):
             first, count = self.starts[i], self.starts[i + 1] - self.starts[i]
+            for place in range(count):
+                self.slots[first + place] = Slot(place, self.constraints[first + place].output)
             each = self.constraints[first]
             cost, norm = self.costs[first], self.design.norm(each.row)
             self.visits[i] = Visit(each.row, first, count, each.rival, cost, cost * norm)
@@ -193,7 +193,7 @@ cdef class ManyClass(Hinges):
         prefetch(layout, visits[LOOKAHEAD].row)
         fetch_line(&self.slots[visits[LOOKAHEAD].first])
         fetch_line(&self.shares[visits[LOOKAHEAD].first])
-        fetch_line(&self.slots[visits[LOOKAHEAD].first + visits[LOOKAHEAD].count - 1])
+        fetch_line(&self.shares[visits[LOOKAHEAD].first + visits[LOOKAHEAD].count - 1])
         if layout.columns != NULL:
             prefetch_weights(layout, visits[1].row, &self.weights[max(visits[1].rival, 0)])
             for c in range(visits[1].first, visits[1].first + min(visits[1].count, 4)):
@@ -212,7 +212,7 @@ cdef class ManyClass(Hinges):
         cdef double offset = self.margin
         for c in range(visit.count):
             self.row_errors[c] = dot(&layout, visit.row, weights + slots[c].output * stride)
-            self.row_shares[c] = slots[c].share
+            self.row_shares[c] = self.shares[visit.first + slots[c].place]
         if self.sums_to_zero:
             layout.feature_stride = 1
             offset += dot(&layout, visit.row, self.common_weights.data())
@@ -228,10 +228,10 @@ cdef class ManyClass(Hinges):
         cdef Py_ssize_t c, stride = layout.output_stride
         cdef double change, total = 0
         for c in range(visit.count):
-            change = visit.cost * (self.stepped[c] - slots[c].share)
+            change = visit.cost * (self.stepped[c] - self.row_shares[c])
             if change != 0:
                 add(&layout, visit.row, -change, weights + slots[c].output * stride)
-                self.shares[slots[c].place] = slots[c].share = self.stepped[c]
+                self.shares[visit.first + slots[c].place] = self.row_shares[c] = self.stepped[c]
                 total += change
         if self.sums_to_zero:
             layout.feature_stride = 1
@@ -266,7 +266,7 @@ cdef class ManyClass(Hinges):
                 level = max(level, self.row_errors[c])
         for c in range(visit.count):
             slots[n_kept] = slots[c]
-            is_slack = (slots[c].share == 0) & (self.row_errors[c] < level - limit)
-            is_spent = (slots[c].share == self.top) & (self.row_errors[c] > self.ridge + limit)
+            is_slack = (self.row_shares[c] == 0) & (self.row_errors[c] < level - limit)
+            is_spent = (self.row_shares[c] == self.top) & (self.row_errors[c] > self.ridge + limit)
             n_kept += not (is_slack | (is_spent & has_own_top))
         visit.count = n_kept

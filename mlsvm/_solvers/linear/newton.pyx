@@ -151,8 +151,10 @@ cdef class Newton:
     cdef double _step(self) except? -1 nogil:
         """Move along Newton's direction, and return the slope at the start."""
         cdef double constant = self.design.layout.constant
-        # With no curvature to stop it, an intercept then moves by about one margin.
-        self.hessian.damping = constant * self._imbalance() / self.problem.margin
+        # With no curvature to stop it, an intercept then moves by about one margin, or by more
+        # once many steps have shown that it has far to go.
+        cdef double reach = self.problem.margin * max(1, (self.n_steps_at_width / 8.0) ** 2)
+        self.hessian.damping = constant * self._imbalance() / reach
         self.hessian.damping += 1e-9 * constant ** 2 * self.typical_cost / self.width or 1
         cdef double accuracy = 1e-3 if self.is_close and self.is_exact else 0.1
         self.hessian.solve(self.width, self.descent.data(), accuracy, self.direction.data())

@@ -9,9 +9,6 @@ from mlsvm._solvers.linear.newton cimport Newton
 from mlsvm._solvers.linear.sampler cimport Sampler
 from mlsvm._solvers.status cimport Status
 
-cdef enum:
-    VERY_TALL = 256  # rows for each feature, from which Newton's method is sure to be quicker
-
 
 @cython.final
 cdef class Rounds:
@@ -48,6 +45,8 @@ cdef class Rounds:
     cdef int _converge(self) except -1 nogil
     cdef int _improve(self, double target, bint is_exact) except -1 nogil
     cdef int _switch_if_behind(self, double gap) except -1 nogil
+    cdef double _newton_steps(self) noexcept nogil
+    cdef double _sweeps_foreseen(self, double gap) noexcept nogil
     cdef double _scoring_work(self) noexcept nogil
     cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil
     cdef double _reach(self) noexcept nogil

@@ -6,7 +6,7 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 """
 
 cimport cython
-from libc.math cimport INFINITY, isfinite, sqrt
+from libc.math cimport INFINITY, isfinite, log, sqrt
 
 from mlsvm._solvers.linear.design cimport refuse_overflow
 from mlsvm._solvers.linear.factor cimport factoring_work
@@ -15,6 +15,7 @@ from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale, squared_nor
 
 cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
+cdef double VERY_TALL = 256  # rows for each feature, from which Newton's method is surely quicker
 cdef double SAMPLE_GAP = 0.1
 cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
 cdef double MARGIN_ROUNDING = 4e-15
@@ -26,7 +27,7 @@ cdef double NEWTON_GAIN = 0.03, NEWTON_REACH = 0.5
 cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
 
 # A typical solve takes so many Newton steps, each with the work of so many sweeps.
-cdef double NEWTON_STEPS = 30
+cdef double NEWTON_STEPS = 30, SMOOTH_NEWTON_STEPS = 12
 cdef double CHEAP_STEP = 8, DEAREST_STEP = 40
 cdef double COUPLED_STEP = 400  # where only conjugate gradients can tie the outputs together
 cdef double FAIR_TRIAL = 0.2  # the part of that which ascent may spend before it is judged
@@ -195,13 +196,33 @@ cdef class Rounds:
         """Turn to Newton's method once ascent has gained its digits at a higher price."""
         cdef double count = self.problem.shares.size() + 1
         self.ascent.n_products += self._scoring_work() / 4
-        cdef double spent = self.ascent.n_products / (self._step_in_sweeps(count) * count)
-        spent /= NEWTON_STEPS * (1 + self.problem.takes_maximum)  # its steps are twice the work
-        if spent > 1 or (spent > FAIR_TRIAL and gap > self.aim ** spent):
+        cdef double n_sweeps = self._step_in_sweeps(count) * self._newton_steps()
+        cdef double spent = self.ascent.n_products / (n_sweeps * count)
+        if (
+            spent > 1
+            or (spent > FAIR_TRIAL and gap > self.aim ** spent)
+            or self._sweeps_foreseen(gap) > n_sweeps
+        ):
             self.uses_newton, self.problem.is_stretched = True, self.problem.hard
             self._rescore(True)
             self.newton.narrow(self._estimate_gap())
         return 0
+
+    cdef double _newton_steps(self) noexcept nogil:
+        if self.problem.ridge > 0:
+            return SMOOTH_NEWTON_STEPS
+        return NEWTON_STEPS * (1 + self.problem.takes_maximum)  # its steps are twice the work
+
+    cdef double _sweeps_foreseen(self, double gap) noexcept nogil:
+        """Return how many sweeps ascent is sure to need, if that is known.
+
+        With more support vectors than weights, some directions of a smooth dual are curved only by
+        its ridge. A sweep then gains the ridge's part in the curvature of one row.
+        """
+        if self.problem.ridge == 0 or self.problem.count_support() < 2 * self.design.n_weights:
+            return 0
+        cdef double stiffness = self.newton.typical_cost * self.design.spread / self.problem.ridge
+        return stiffness * log(max(gap / self.aim, 1)) / 2
 
     cdef double _scoring_work(self) noexcept nogil:
         """Count in products of a row with one output's weights. Further outputs come cheaper."""

@@ -31,6 +31,7 @@ cdef void add_scaled(double* a, double factor, const double* b, Py_ssize_t count
 cdef double dot(const Layout* layout, Row row, const double* weights) noexcept nogil
 cdef void add(const Layout* layout, Row row, double factor, double* weights) noexcept nogil
 cdef void add_squares(const Layout* layout, Row row, double factor, double* weights) noexcept nogil
+cdef void add_outer(const Layout* layout, Row row, double factor, double* matrix) noexcept nogil
 cdef double squared_norm(const Layout* layout, Row row) noexcept nogil
 cdef void prefetch(const Layout* layout, Row row) noexcept nogil
 cdef void prefetch_weights(const Layout* layout, Row row, const double* weights) noexcept nogil

@@ -13,6 +13,8 @@ from mlsvm._solvers.linear.lanes cimport N_LANES, Lanes, all_lanes, fetch_line, 
 cdef enum:
     LOOKAHEAD = 8  # rows
     LINE_BYTES = 64
+    LONG_ROW = 32  # entries
+    CACHED_WEIGHTS = 1 << 16  # so few stay near the core without prefetching
 
 
 cdef double inner(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
@@ -44,6 +46,21 @@ cdef inline Lanes centred(const floating* x, const double* centre, Py_ssize_t j)
     return load(x + j) - load(centre + j)
 
 
+cdef inline double sparse_dot(
+    const floating* x, const int* columns, Py_ssize_t count, const double* weights,
+    Py_ssize_t stride,
+) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]  # with only one, a long row would wait for each addition
+    cdef Py_ssize_t i, j = 0
+    while count > LONG_ROW and j + 4 <= count:
+        for i in range(4):
+            sums[i] += x[j + i] * weights[columns[j + i] * stride]
+        j += 4
+    for j in range(j, count):
+        sums[0] += x[j] * weights[columns[j] * stride]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
 cdef inline double typed_dot(
     const floating* values, const Layout* layout, Row row, const double* weights
 ) noexcept nogil:
@@ -52,9 +69,7 @@ cdef inline double typed_dot(
     cdef const double* centre = layout.centre
     cdef double result = layout.constant * weights[layout.n_features * stride]
     if layout.columns != NULL:
-        for j in range(count):
-            result += x[j] * weights[layout.columns[row.start + j] * stride]
-        return result
+        return result + sparse_dot(x, layout.columns + row.start, count, weights, stride)
 
     cdef Lanes even = all_lanes(0), odd = all_lanes(0)
     while j + 2 * N_LANES <= count:
@@ -123,6 +138,21 @@ cdef void add_squares(const Layout* layout, Row row, double factor, double* weig
     weights[layout.n_features * layout.feature_stride] += factor * layout.constant ** 2
 
 
+cdef void add_outer(const Layout* layout, Row row, double factor, double* matrix) noexcept nogil:
+    """Add a multiple of a sparse row's outer product to the upper triangle of a square matrix."""
+    cdef Py_ssize_t i, j, width = layout.n_features + 1
+    cdef const int* columns = layout.columns + row.start
+    cdef double value
+    for i in range(row.length):
+        value = factor * stored(layout, row, i)
+        for j in range(i, row.length):
+            matrix[min(columns[i], columns[j]) * width + max(columns[i], columns[j])] += (
+                value * stored(layout, row, j)
+            )
+        matrix[columns[i] * width + width - 1] += value * layout.constant
+    matrix[width * width - 1] += factor * layout.constant ** 2
+
+
 cdef inline double typed_squared_norm(
     const floating* values, const Layout* layout, Row row
 ) noexcept nogil:
@@ -159,6 +189,8 @@ cdef void prefetch(const Layout* layout, Row row) noexcept nogil:
 cdef void prefetch_weights(const Layout* layout, Row row, const double* weights) noexcept nogil:
     """Start to load the weights of one output for a sparse row."""
     cdef Py_ssize_t j
+    if layout.n_features * layout.n_outputs <= CACHED_WEIGHTS:
+        return
     for j in range(row.start, row.start + row.length):
         fetch_line(weights + layout.columns[j] * layout.feature_stride)
 
@@ -166,6 +198,8 @@ cdef void prefetch_weights(const Layout* layout, Row row, const double* weights)
 cdef void prefetch_all(const Layout* layout, Row row, const double* weights) noexcept nogil:
     """Start to load the weights of all outputs for a sparse row."""
     cdef Py_ssize_t j, line, n_outputs = layout.n_outputs
+    if layout.n_features * n_outputs <= CACHED_WEIGHTS:
+        return
     for j in range(row.start, row.start + row.length):
         for line in range(whole_lines(n_outputs) // LINE):
             fetch_line(weights + layout.columns[j] * n_outputs + line * LINE)

@@ -4,23 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
-from mlsvm._kernels.columns import full_columns
 from mlsvm._native.team import Team
 from mlsvm._solvers.absent_classes import no_machine, present_classes, with_all_classes
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.linear.design import Samples
 from mlsvm._solvers.linear.joint_machine import train_joint
 from mlsvm._solvers.linear.machines import train_machines
+from mlsvm._solvers.linear.sparse_columns import SparseColumns
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
-from mlsvm._typing import Floats, Indices, Matrix
+from mlsvm._typing import Indices, Matrix
 
 METHODS = ("dca", "newton")
 
 # A relative gap pins the scores down less than SMO's rule does. With so few values, where more
 # digits take no time that anyone would notice, the solvers aim that much lower.
-_SMALL_PROBLEM = 50_000
+SMALL_PROBLEM = 50_000
+_FEW_CLASSES = 10
 _EXTRA_ACCURACY = 1e-4
 _SMALLEST_GAP = 1e-12
 
@@ -44,7 +45,7 @@ def solve_machines(
     def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
         return train_machines(samples, variant, machines, settings, team)
 
-    return _solve_variants(train, X, problem, _settings(X, limits, method), team)
+    return _solve_variants(train, X, problem, _settings(X, problem, limits, method), team)
 
 
 def solve_joint(
@@ -56,13 +57,13 @@ def solve_joint(
         classes = present_classes(variant.costs[0], variant.class_start)
         if len(classes) < 2:
             solution = no_machine(len(classes), len(variant.rows))
-            solution.coef = np.zeros((len(classes), X.shape[1]))
+            solution.coef = np.zeros((len(classes), samples.n_features))
         else:
             present = _with_only(classes, variant)
             solution = train_joint(samples, present, formulation, settings, team)
         return with_all_classes(solution, classes, variant.n_classes)
 
-    return _solve_variants(train, X, problem, _settings(X, limits, method), team)
+    return _solve_variants(train, X, problem, _settings(X, problem, limits, method), team)
 
 
 def _with_only(classes: Indices, problem: Problem) -> Problem:
@@ -72,8 +73,9 @@ def _with_only(classes: Indices, problem: Problem) -> Problem:
     return replace(problem, class_start=class_start, initial=initial)
 
 
-def _settings(X: Matrix, limits: Limits, method: str) -> Settings:
-    aim = limits.tol * (_EXTRA_ACCURACY if X.size <= _SMALL_PROBLEM else 1)
+def _settings(X: Matrix, problem: Problem, limits: Limits, method: str) -> Settings:
+    is_small = X.size * max(1, problem.n_classes / _FEW_CLASSES) <= SMALL_PROBLEM
+    aim = limits.tol * (_EXTRA_ACCURACY if is_small else 1)
     tol, aim = max(limits.tol, _SMALLEST_GAP), max(aim, _SMALLEST_GAP)
     return Settings(method, tol, aim, limits.max_iter, limits.seed)
 
@@ -86,10 +88,8 @@ def _solve_variants(
     team: Team,
 ) -> list[Solution]:
     """Solve for each set of costs after its parent, and side by side where they are unrelated."""
-    offsets = None
-    if issparse(X) and problem.fit_intercept:
-        X, offsets = _without_offsets(X)
-    samples = Samples(X, np.ascontiguousarray(problem.rows, np.intp))
+    columns = SparseColumns(X, problem.fit_intercept) if issparse(X) else None
+    samples = Samples(columns.X if columns else X, np.ascontiguousarray(problem.rows, np.intp))
     solutions: dict[int, Solution] = {}
 
     def solve(index: int) -> Solution:
@@ -97,24 +97,9 @@ def _solve_variants(
         initial = problem.initial if parent < 0 else solutions[parent].dual_coef
         variant = replace(problem, costs=problem.costs[index, None], parents=(-1,), initial=initial)
         solution = train(samples, variant, settings)
-        if offsets is not None:
-            assert solution.coef is not None
-            solution.intercept -= solution.coef @ offsets
-        return solution
+        return columns.restore(solution) if columns else solution
 
     ready = [-1]
     while ready := [index for index, parent in enumerate(problem.parents) if parent in ready]:
         solutions.update(zip(ready, team.map(solve, ready), strict=True))
     return [solutions[index] for index in range(len(solutions))]
-
-
-def _without_offsets(X: csr_array) -> tuple[csr_array, Floats | None]:
-    """Centre the columns that every row stores, which alone can have a huge offset."""
-    lengths = np.diff(X.indptr)
-    if lengths.min() == 0:
-        return X, None
-    is_full = full_columns(X)
-    if not is_full.any():
-        return X, None
-    offsets = is_full * np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
-    return csr_array((X.data - offsets[X.indices], X.indices, X.indptr), X.shape), offsets

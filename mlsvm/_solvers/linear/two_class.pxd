@@ -9,7 +9,6 @@ cdef struct Coordinate:
     Row row
     Py_ssize_t place  # in the working set
     double signed_cost
-    double share
     double reach  # the best change in the share, for a unit of gradient
 
 cdef struct Kink:

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, copysign, fabs, isinf
 from libcpp.algorithm cimport nth_element, swap
 
 from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, Held, Sweep, hinge, random_below
+from mlsvm._solvers.linear.lanes cimport fetch_line
 from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, add, dot, inner, prefetch
 
 cdef Py_ssize_t LOOKAHEAD = 8
@@ -153,7 +154,7 @@ cdef class TwoClass(Hinges):
         for e in range(self.shares.size()):
             row, cost = self.constraints[e].row, self.costs[e]
             self.active[e] = Coordinate(
-                row, e, self.constraints[e].sign * cost, self.shares[e],
+                row, e, self.constraints[e].sign * cost,
                 1 / (cost * self.design.norm(row) + self.ridge),
             )
         return 0
@@ -163,7 +164,7 @@ cdef class TwoClass(Hinges):
         cdef double* weights = self.weights.data()
         cdef Coordinate* active = self.active.data()
         cdef Py_ssize_t i, n_kept = 0, n_steps = 0, count = self.active.size()
-        cdef double error, gradient, share, excess, slackness = 0, squares = 0
+        cdef double error, gradient, share, stepped, excess, slackness = 0, squares = 0
         cdef double ridge = self.ridge, top = self.top
         cdef Coordinate* each
         for i in range(1, count):
@@ -172,25 +173,28 @@ cdef class TwoClass(Hinges):
         for i in range(count):
             if (i + 1) % ROWS_PER_CHECK == 0:
                 self.design.team.check(self.design.thread)
-            prefetch(layout, active[min(i + LOOKAHEAD, count - 1)].row)
+            each = &active[min(i + LOOKAHEAD, count - 1)]
+            prefetch(layout, each.row)
+            fetch_line(&self.shares[each.place])
             active[n_kept] = active[i]
             each = &active[n_kept]
+            share = self.shares[each.place]
             error = 1 - copysign(1, each.signed_cost) * dot(layout, each.row, weights)
-            gradient = error - ridge * each.share
-            share = min(max(each.share + gradient * each.reach, 0), top)
-            if share == each.share:
+            gradient = error - ridge * share
+            stepped = min(max(share + gradient * each.reach, 0), top)
+            if stepped == share:
                 if fabs(gradient) > limit:
                     continue
             else:
-                add(layout, each.row, each.signed_cost * (share - each.share), weights)
+                add(layout, each.row, each.signed_cost * (stepped - share), weights)
                 if self.is_stretched:
-                    excess = fabs(error) * max(share, each.share)
+                    excess = fabs(error) * max(stepped, share)
                 else:
-                    excess = hinge(error, ridge, top) - each.share * (error + gradient) / 2
+                    excess = hinge(error, ridge, top) - share * (error + gradient) / 2
                 slackness += fabs(each.signed_cost) * excess
                 squares += gradient ** 2
                 n_steps += 1
-                self.shares[each.place] = each.share = share
+                self.shares[each.place] = stepped
             n_kept += 1
         self.active.resize(n_kept)
         result[0] = Sweep(slackness, squares, n_steps, count)

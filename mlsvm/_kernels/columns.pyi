@@ -1,0 +1,6 @@
+from scipy.sparse import csr_array
+
+from mlsvm._typing import Indices
+
+def count_by_column(X: csr_array) -> Indices: ...
+def has_repeats(X: csr_array) -> bool: ...
