@@ -19,3 +19,6 @@ cdef double sparse_dot(
 cdef void gather(
     const char* row, const Py_ssize_t* positions, Py_ssize_t n, char* out, bint single
 ) noexcept nogil
+cdef void add_multiple(
+    char* out, double factor, const char* row, Py_ssize_t n, bint single
+) noexcept nogil

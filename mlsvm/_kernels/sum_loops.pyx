@@ -1,4 +1,4 @@
-"""Loops that read rows of kernel values. Sums are in float64, whatever the rows hold."""
+"""Loops that read rows of kernel values. Sums that last are in float64, whatever the rows hold."""
 
 from cython cimport floating
 
@@ -121,3 +121,21 @@ cdef void gather(
         gather_typed(<const float*>row, positions, n, <float*>out)
     else:
         gather_typed(<const double*>row, positions, n, <double*>out)
+
+
+cdef inline void add_multiple_typed(
+    floating* out, floating factor, const floating* row, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t t
+    for t in range(n):
+        out[t] += factor * row[t]
+
+
+cdef void add_multiple(
+    char* out, double factor, const char* row, Py_ssize_t n, bint single
+) noexcept nogil:
+    """Add to `out`, which here has the row's own precision."""
+    if single:
+        add_multiple_typed(<float*>out, <float>factor, <const float*>row, n)
+    else:
+        add_multiple_typed(<double*>out, factor, <const double*>row, n)

@@ -33,7 +33,7 @@ from mlsvm._solvers.joint.working_set cimport Course, Subset, WorkingSet, add_ch
 cdef enum:
     N_SAMPLED = 16  # rows that make the mean row
     BLOCK = 256
-    CACHED_SET = 2048  # rows whose Gram matrix the processor's cache can hold
+    USUAL_SET = 4096  # the most rows in a working set, unless the kernel is costly
     # A round that needs more than either is ill-conditioned, and turns to momentum.
     GREEDY_SWEEPS = 256
     GREEDY_STEPS_PER_ROW = 40
@@ -81,7 +81,7 @@ cdef class Ascent:
         self.team, self.single, self.fit_intercept = gram.team, gram.single, fit_intercept
         # Steps within a set take one thread. They pay while they update far fewer scores.
         affordable = int(sqrt(cache_bytes / (8.0 * value_bytes)))
-        wanted = max(CACHED_SET, n // 3) if gram.cost > COSTLY_KERNEL else CACHED_SET
+        wanted = max(USUAL_SET, 2 * n // 3) if gram.cost > COSTLY_KERNEL else USUAL_SET
         self.largest_set = min(n, max(BLOCK, min(affordable, wanted)))
         set_bytes = min(self.largest_set**2 * value_bytes, cache_bytes)
         self.matrix = KernelMatrix(gram, cache_bytes - set_bytes)
@@ -106,7 +106,7 @@ cdef class Ascent:
         square = np.empty((size, size), np.float32 if self.single else np.float64)
         self.matrix.submatrix(&sample[0], size, Strided(<char*>address_of(square), size), thread)
         self.kernel_scale = np.abs(square).max() or 1
-        self.course.ceiling = 1e30 / self.kernel_scale
+        self.course.ceiling = (1e20 if self.single else 1e30) / self.kernel_scale
         if not self.fit_intercept:
             return 0
 

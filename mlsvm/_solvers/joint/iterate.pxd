@@ -29,6 +29,7 @@ cdef class Iterate:
 
     cdef int allocate(self, Rule rule, Py_ssize_t n_rows) except -1 nogil
     cdef Row view_row(self, Py_ssize_t i, double imbalance_weight) noexcept nogil
+    cdef void read_scores(self, Py_ssize_t i, double* scores) noexcept nogil
     cdef double largest_imbalance(self) noexcept nogil
     cdef void stop_momentum(self) noexcept nogil
     cdef int push(self) except -1 nogil

@@ -48,11 +48,16 @@ cdef class Iterate:
         """Return a row for its step, with a multiple of the imbalance added to its scores."""
         cdef Py_ssize_t c, k = self.rule.n_classes
         cdef double* errors = self.errors.data()
+        self.read_scores(i, errors)
         for c in range(k):
-            errors[c] = self.scores[c * self.stride + i] + self.intercept[c]
-            errors[c] += imbalance_weight * self.imbalance[c]
+            errors[c] += self.intercept[c] + imbalance_weight * self.imbalance[c]
         fill_errors(&self.rule, errors, self.labels[i], errors)
         return Row(k, errors, self.multipliers + i * k, self.costs[i], self.row_scratch.data())
+
+    cdef void read_scores(self, Py_ssize_t i, double* scores) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(self.rule.n_classes):
+            scores[c] = self.scores[c * self.stride + i]
 
     cdef double largest_imbalance(self) noexcept nogil:
         cdef Py_ssize_t c

@@ -3,8 +3,9 @@ from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Selection
 from mlsvm._kernels.matrix cimport KernelMatrix
-from mlsvm._kernels.sum_loops cimport Outputs, Term
+from mlsvm._kernels.sum_loops cimport Outputs
 from mlsvm._native.blas cimport Strided
+from mlsvm._native.memory cimport Scratch
 from mlsvm._solvers.joint.iterate cimport Iterate
 
 # What the sweeps of one problem share.
@@ -36,9 +37,11 @@ cdef class WorkingSet(Subset):
     cdef object gram_owner
     cdef Strided gram
     cdef vector[double] changes
-    cdef vector[Term] terms
+    cdef Strided gains
+    cdef Scratch gain_memory
 
     cdef double sweep(self, Course* course) noexcept nogil
+    cdef void _bank_gains(self) noexcept nogil
     cdef void _move_row(self, Py_ssize_t i, Course* course) noexcept nogil
 
 

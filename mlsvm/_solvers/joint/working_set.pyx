@@ -3,12 +3,12 @@
 import numpy as np
 
 cimport cython
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from mlsvm._kernels.block cimport count_from, load, locate, value_size
-from mlsvm._kernels.sum_loops cimport add_terms
+from mlsvm._kernels.sum_loops cimport Term, add_multiple, add_terms
 from mlsvm._native.buffers cimport address_of
-from mlsvm._native.memory cimport CACHE_LINE, aligned, padded
+from mlsvm._native.memory cimport CACHE_LINE, aligned, padded, scratch
 from mlsvm._solvers.joint.row cimport Row
 from mlsvm._solvers.joint.row_steps cimport fill_coefficients, row_violation, step_row
 
@@ -59,7 +59,11 @@ cdef class Subset(Iterate):
 
 @cython.final
 cdef class WorkingSet(Subset):
-    """A subset with its Gram matrix."""
+    """A subset with its Gram matrix.
+
+    What the scores gain within a sweep is summed apart, in the Gram's precision, since steps are
+    bound by reading and writing it. Its rounding cannot last: `commit` goes by the multipliers.
+    """
 
     def __init__(self, Iterate whole, KernelMatrix matrix, Py_ssize_t capacity):
         super().__init__(whole, matrix)
@@ -70,7 +74,10 @@ cdef class WorkingSet(Subset):
     cdef int _arrange(self, int thread) except -1 nogil:
         count_from(0, self.n_rows, self.order)
         self.changes.resize(self.rule.n_classes)
-        self.terms.resize(self.rule.n_classes)
+        self.gains.stride = padded(self.n_rows) | 16
+        cdef Py_ssize_t n_bytes = self.rule.n_classes * self.gains.stride
+        n_bytes *= value_size(self.matrix.gram.single)
+        self.gains.data = <char*>memset(scratch(self.gain_memory, n_bytes), 0, n_bytes)
         self.gram.stride = padded(self.n_rows)
         return self.matrix.submatrix(self.members.data(), self.n_rows, self.gram, thread)
 
@@ -96,11 +103,29 @@ cdef class WorkingSet(Subset):
                 step_row(&self.rule, &row, curvature, self.changes.data())
                 self._move_row(i, course)
                 course.steps_left -= 1
+        self._bank_gains()
         return worst
+
+    cdef void read_scores(self, Py_ssize_t i, double* scores) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(self.rule.n_classes):
+            scores[c] = self.scores[c * self.stride + i]
+            scores[c] += load(self.gains.data, c * self.gains.stride + i, self.matrix.gram.single)
+
+    cdef void _bank_gains(self) noexcept nogil:
+        cdef bint single = self.matrix.gram.single
+        cdef Py_ssize_t c
+        cdef char* gains
+        cdef Term term
+        for c in range(self.rule.n_classes):
+            gains, term = locate(self.gains, c, 0, single), Term(0, c, 1)
+            add_terms(&term, 1, <const char**>&gains, Outputs(self.scores, self.stride),
+                      self.n_rows, single)
+            memset(gains, 0, self.n_rows * value_size(single))
 
     cdef void _move_row(self, Py_ssize_t i, Course* course) noexcept nogil:
         """Give a row the multipliers that its step left in `changes`."""
-        cdef Py_ssize_t c, n_terms = 0, k = self.rule.n_classes
+        cdef Py_ssize_t c, k = self.rule.n_classes
         cdef double* multipliers = self.multipliers + i * k
         cdef double* changes = self.changes.data()
         cdef double value
@@ -117,11 +142,8 @@ cdef class WorkingSet(Subset):
                 self.imbalance[c] += changes[c]
                 self.intercept[c] -= (self.leanings[i] + course.mean_norm) * changes[c]
                 course.largest_multiplier = max(course.largest_multiplier, multipliers[c])
-                self.terms[n_terms] = Term(0, c, changes[c])
-                n_terms += 1
-        cdef const char* gram_row = locate(self.gram, i, 0, single)
-        add_terms(self.terms.data(), n_terms, &gram_row, Outputs(self.scores, self.stride),
-                  self.n_rows, single)
+                add_multiple(locate(self.gains, c, 0, single), changes[c],
+                             locate(self.gram, i, 0, single), self.n_rows, single)
 
 
 cdef int add_changes(
