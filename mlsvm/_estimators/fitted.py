@@ -29,6 +29,8 @@ def store_solution(
     model.support_ = targets.rows[used]
     if kernel.function == "precomputed":
         model.support_vectors_ = np.empty((0, 0))
+    elif isinstance(X, np.ndarray):
+        model.support_vectors_ = X.take(model.support_, axis=0)  # quicker than indexing
     else:
         model.support_vectors_ = X[model.support_]
     model.n_support_ = targets.count_by_class(used)

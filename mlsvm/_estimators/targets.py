@@ -18,6 +18,7 @@ from mlsvm._typing import Floats, Indices
 # The solvers square the multipliers, which are as large as the costs.
 _LEAST_COST, _GREATEST_COST = 1e-100, 1e100
 _FEW_CLASSES = 20
+_FEW_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,9 @@ def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
 
 def _encode(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """Return the sorted labels, and each row's place among them."""
+    if y.dtype.kind in "iu" and len(y) > _FEW_ROWS and 0 <= y.min() <= y.max() < len(y):
+        is_label = np.bincount(y.astype(np.intp, copy=False)) > 0  # many times quicker than a sort
+        return np.flatnonzero(is_label).astype(y.dtype), (is_label.cumsum() - 1)[y]
     if y.dtype != object:
         if y.dtype.kind not in "biuUT":
             y = check_array(y, ensure_2d=False, dtype=None, input_name="y")

@@ -20,7 +20,8 @@ from scipy.sparse import csr_array
 from mlsvm._solvers.linear.lockstep_loops import head_start
 from mlsvm._solvers.problem import Solution
 
-cdef Py_ssize_t TALL = 32  # rows for each feature, from which some machines may need Newton's method
+# Rows for each feature, from which Newton's method is likely to take over.
+cdef Py_ssize_t TALL = 256, TALL_IF_SQUARED = 32
 
 cdef cppclass SparseRow:
     vector[int] columns
@@ -47,9 +48,10 @@ def train_machines(Samples samples, problem, machines, settings, Team team):
 
 
 cdef bint suits_lockstep(Samples samples, problem, machines, settings) except -1:
+    tallest = TALL_IF_SQUARED if machines.squared else TALL
     return (
         samples.layout.columns != NULL
-        and len(problem.rows) < TALL * samples.layout.n_features
+        and len(problem.rows) < tallest * samples.layout.n_features
         and machines.code is not None
         and machines.code.shape[1] > 2
         and settings.method != "newton"

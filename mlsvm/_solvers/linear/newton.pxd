@@ -19,6 +19,8 @@ cdef class Newton:
     cdef double target
     cdef bint is_exact
     cdef bint is_close
+    cdef bint may_settle
+    cdef bint has_settled  # for the weights of the multipliers, as being near enough
     cdef Py_ssize_t n_steps_at_width
     cdef Py_ssize_t n_steps_in_noise
 
@@ -46,6 +48,7 @@ cdef class Newton:
     cdef void _find_descent(self) noexcept nogil
     cdef double _imbalance(self) noexcept nogil
     cdef bint _is_stationary(self) noexcept nogil
+    cdef double _cost_of_pull(self) noexcept nogil
     cdef double _step(self) except? -1 nogil
     cdef double _search_line(self, double decrement) noexcept nogil
     cdef double _loss_slope(self, double length) noexcept nogil

@@ -18,6 +18,7 @@ from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport add_scaled, centre_outputs, inner
 
 cdef double FIRST_STIFFNESS = 100  # of a typical row's hinge, against the penalty on the weights
+cdef double TIGHT_GAP = 1e-5  # for less, the weights of the multipliers must be Newton's own
 cdef double NARROWING = 3
 cdef double FLAT = 0.1  # a line search ends when this part of the slope is left
 cdef Py_ssize_t MOST_STEPS_AT_WIDTH = 500
@@ -48,6 +49,7 @@ cdef class Newton:
         self.overshoot = max(0.01 * min(tol, 1e-6), 1e-14) * self.problem.margin
         self.hessian.inverted = DIAGONAL
         self.hessian.n_steps = 0
+        self.may_settle = self.problem.is_separable and not self.problem.hard and tol > TIGHT_GAP
 
     cdef void widen(self, double gap) noexcept nogil:
         """Round the hinges off enough to suit a relative gap, as new constraints may leave."""
@@ -61,6 +63,7 @@ cdef class Newton:
         """Aim for a relative gap. If `is_exact`, also for weights that match the multipliers."""
         cdef size_t count = self.problem.shares.size()
         self.target, self.is_exact, self.is_close = target, is_exact, False
+        self.has_settled = False
         self.hessian.factored_width = 0
         self.pushes.resize(count)
         self.gains.resize(count)
@@ -91,6 +94,9 @@ cdef class Newton:
         self.is_close = slackness <= self.target * scale
         cdef bint is_near = decrement < self.target * scale and not self.is_exact
         if self.is_close and (is_stationary or is_near):
+            return ARRIVED
+        if self.is_close and self.may_settle and self._cost_of_pull() < self.target * scale:
+            self.has_settled, self.may_settle = True, False  # if that proves wrong, go all the way
             return ARRIVED
         if self.problem.hard and total > 0 and (
             inner(self.pull.data(), self.pull.data(), self.pull.size())
@@ -147,6 +153,15 @@ cdef class Newton:
         cdef double norm = sqrt(self.design.penalised_inner(weights, weights))
         cdef double scale = self.design.layout.constant * self.problem.total_multiplier()
         return slope <= 1e-10 * norm + self.rounding_error() and self._imbalance() <= 1e-13 * scale
+
+    cdef double _cost_of_pull(self) noexcept nogil:
+        """Estimate how much the primal would rise if the weights were those of the multipliers."""
+        cdef double bend = self.hessian.curvature.n_bent * self.typical_cost / self.width
+        cdef double* descent = self.descent.data()
+        cdef double slope = self.design.penalised_inner(descent, descent)
+        if self.problem.fit_intercept:
+            slope += (self._imbalance() / self.design.layout.constant) ** 2 * self.design.spread
+        return slope * (1 + bend * self.design.spread / 3) / 2  # no one direction has all of it
 
     cdef double _step(self) except? -1 nogil:
         """Move along Newton's direction, and return the slope at the start."""

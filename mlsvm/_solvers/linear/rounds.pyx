@@ -259,10 +259,10 @@ cdef class Rounds:
     cdef bint _certify(self) except -1 nogil:
         """Measure `gap`, and return whether the weights are those of the multipliers.
 
-        Newton's own weights are kept, since summing huge multipliers would lose their digits.
+        Newton's exact weights are kept, since summing huge multipliers would lose their digits.
         """
         cdef double dual = self._feasible_dual()
-        if not self.uses_newton:
+        if not self.uses_newton or self.newton.has_settled:
             self._adopt(self.dual_weights)
         self._measure_gap(dual)
         if not (self.uses_newton or self.problem.hard) and self.problem.choose_stretching():

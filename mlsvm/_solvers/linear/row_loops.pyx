@@ -12,6 +12,7 @@ from mlsvm._solvers.linear.lanes cimport N_LANES, Lanes, all_lanes, fetch_line, 
 
 cdef enum:
     LOOKAHEAD = 8  # rows
+    GROUP = 4  # dense rows taken at once
     LINE_BYTES = 64
     LONG_ROW = 32  # entries
     CACHED_WEIGHTS = 1 << 16  # so few stay near the core without prefetching
@@ -61,27 +62,47 @@ cdef inline double sparse_dot(
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
+cdef inline void dense_dots(
+    const floating* values, const Layout* layout, const Row* rows, int n_rows,
+    const double* weights, double* scores,
+) noexcept nogil:
+    """Score some rows, which share each load of the weights. Callers pass a constant number."""
+    cdef Py_ssize_t j = 0, count = layout.n_features
+    cdef const double* centre = layout.centre
+    cdef Lanes[GROUP] even, odd
+    cdef double[GROUP] rest
+    cdef int i
+    for i in range(n_rows):
+        even[i] = odd[i] = all_lanes(0)
+        rest[i] = layout.constant * weights[count]
+    while j + 2 * N_LANES <= count:
+        for i in range(n_rows):
+            even[i] = even[i] + centred(values + rows[i].start, centre, j) * load(weights + j)
+        j += N_LANES
+        for i in range(n_rows):
+            odd[i] = odd[i] + centred(values + rows[i].start, centre, j) * load(weights + j)
+        j += N_LANES
+    if j + N_LANES <= count:
+        for i in range(n_rows):
+            even[i] = even[i] + centred(values + rows[i].start, centre, j) * load(weights + j)
+        j += N_LANES
+    for j in range(j, min(j + N_LANES - 1, count)):
+        for i in range(n_rows):
+            rest[i] += (values[rows[i].start + j] - centre[j]) * weights[j]
+    for i in range(n_rows):
+        scores[i] = rest[i] + total(even[i] + odd[i])
+
+
 cdef inline double typed_dot(
     const floating* values, const Layout* layout, Row row, const double* weights
 ) noexcept nogil:
-    cdef Py_ssize_t j = 0, count = row.length, stride = layout.feature_stride
-    cdef const floating* x = values + row.start
-    cdef const double* centre = layout.centre
-    cdef double result = layout.constant * weights[layout.n_features * stride]
-    if layout.columns != NULL:
-        return result + sparse_dot(x, layout.columns + row.start, count, weights, stride)
-
-    cdef Lanes even = all_lanes(0), odd = all_lanes(0)
-    while j + 2 * N_LANES <= count:
-        even = even + centred(x, centre, j) * load(weights + j)
-        odd = odd + centred(x, centre, j + N_LANES) * load(weights + j + N_LANES)
-        j += 2 * N_LANES
-    if j + N_LANES <= count:
-        even = even + centred(x, centre, j) * load(weights + j)
-        j += N_LANES
-    for j in range(j, min(j + N_LANES - 1, count)):
-        result += (x[j] - centre[j]) * weights[j]
-    return result + total(even + odd)
+    cdef Py_ssize_t stride = layout.feature_stride
+    cdef double score
+    if layout.columns == NULL:
+        dense_dots(values, layout, &row, 1, weights, &score)
+        return score
+    score = sparse_dot(values + row.start, layout.columns + row.start, row.length, weights, stride)
+    return score + layout.constant * weights[layout.n_features * stride]
 
 
 cdef double dot(const Layout* layout, Row row, const double* weights) noexcept nogil:
@@ -91,24 +112,52 @@ cdef double dot(const Layout* layout, Row row, const double* weights) noexcept n
     return typed_dot(<const double*>layout.values, layout, row, weights)
 
 
+cdef inline void dot_group(
+    const Layout* layout, const Row* rows, const double* weights, double* scores
+) noexcept nogil:
+    if layout.single_precision:
+        dense_dots(<const float*>layout.values, layout, rows, GROUP, weights, scores)
+    else:
+        dense_dots(<const double*>layout.values, layout, rows, GROUP, weights, scores)
+
+
+cdef inline void dense_adds(
+    const floating* values, const Layout* layout, const Row* rows, int n_rows,
+    const double* factors, double* weights,
+) noexcept nogil:
+    """Add multiples of some rows, storing each weight once. Callers pass a constant number."""
+    cdef Py_ssize_t j = 0, count = layout.n_features
+    cdef const double* centre = layout.centre
+    cdef Lanes lanes
+    cdef double value = 0
+    cdef int i
+    for i in range(n_rows):
+        value += factors[i]
+    weights[count] += value * layout.constant
+    while j + N_LANES <= count:
+        lanes = all_lanes(factors[0]) * centred(values + rows[0].start, centre, j)
+        for i in range(1, n_rows):
+            lanes = lanes + all_lanes(factors[i]) * centred(values + rows[i].start, centre, j)
+        store(weights + j, load(weights + j) + lanes)
+        j += N_LANES
+    for j in range(j, min(j + N_LANES - 1, count)):
+        value = factors[0] * (values[rows[0].start + j] - centre[j])
+        for i in range(1, n_rows):
+            value += factors[i] * (values[rows[i].start + j] - centre[j])
+        weights[j] += value
+
+
 cdef inline void typed_add(
     const floating* values, const Layout* layout, Row row, double factor, double* weights
 ) noexcept nogil:
-    cdef Py_ssize_t j = 0, count = row.length, stride = layout.feature_stride
-    cdef const floating* x = values + row.start
-    cdef const double* centre = layout.centre
+    cdef Py_ssize_t j, stride = layout.feature_stride
     cdef const int* columns = layout.columns
-    weights[layout.n_features * stride] += factor * layout.constant
-    if columns != NULL:
-        for j in range(count):
-            weights[columns[row.start + j] * stride] += factor * x[j]
+    if columns == NULL:
+        dense_adds(values, layout, &row, 1, &factor, weights)
         return
-
-    while j + N_LANES <= count:
-        store(weights + j, load(weights + j) + all_lanes(factor) * centred(x, centre, j))
-        j += N_LANES
-    for j in range(j, min(j + N_LANES - 1, count)):
-        weights[j] += factor * (x[j] - centre[j])
+    weights[layout.n_features * stride] += factor * layout.constant
+    for j in range(row.start, row.start + row.length):
+        weights[columns[j] * stride] += factor * values[j]
 
 
 cdef void add(const Layout* layout, Row row, double factor, double* weights) noexcept nogil:
@@ -117,6 +166,20 @@ cdef void add(const Layout* layout, Row row, double factor, double* weights) noe
         typed_add(<const float*>layout.values, layout, row, factor, weights)
     else:
         typed_add(<const double*>layout.values, layout, row, factor, weights)
+
+
+cdef inline void add_group(
+    const Layout* layout, const Row* rows, const double* factors, double* weights
+) noexcept nogil:
+    if layout.single_precision:
+        dense_adds(<const float*>layout.values, layout, rows, GROUP, factors, weights)
+    else:
+        dense_adds(<const double*>layout.values, layout, rows, GROUP, factors, weights)
+
+
+cdef inline Py_ssize_t count_grouped(const Layout* layout, Py_ssize_t n_rows) noexcept nogil:
+    """Return how many of the rows can go in groups, which takes dense rows and one output."""
+    return n_rows - n_rows % GROUP if layout.columns == NULL and layout.n_outputs == 1 else 0
 
 
 cdef inline double stored(const Layout* layout, Row row, Py_ssize_t j) noexcept nogil:
@@ -266,7 +329,11 @@ cdef void score_rows(
     cdef Py_ssize_t i, output, n_outputs = layout.n_outputs
     cdef bint side_by_side = layout.feature_stride >= LINE
     cdef double[MOST_PADDED] padded
-    for i in range(count):
+    cdef Py_ssize_t n_grouped = count_grouped(&layout, count)
+    for i in range(n_grouped // GROUP):
+        dot_group(&layout, rows + i * GROUP, weights, scores + i * GROUP)
+    scores += n_grouped
+    for i in range(n_grouped, count):
         prefetch(&layout, rows[min(i + LOOKAHEAD, count - 1)])
         if not side_by_side:
             for output in range(n_outputs):
@@ -291,7 +358,16 @@ cdef void measure_margins(
     cdef Py_ssize_t e, stride = layout.output_stride
     cdef const Constraint* each
     cdef double score, rival_score = 0
-    for e in range(count):
+    cdef Py_ssize_t group, i, n_grouped = count_grouped(&layout, count)
+    cdef Row[GROUP] rows
+    for group in range(n_grouped // GROUP):
+        e = group * GROUP
+        for i in range(GROUP):
+            rows[i] = constraints[e + i].row
+        dot_group(&layout, rows, weights, margins + e)
+        for i in range(GROUP):
+            margins[e + i] *= constraints[e + i].sign
+    for e in range(n_grouped, count):
         prefetch(&layout, constraints[min(e + LOOKAHEAD, count - 1)].row)
         each = constraints + e
         if each.rival >= 0 and (e == 0 or each.row.index != constraints[e - 1].row.index):
@@ -307,16 +383,24 @@ cdef void add_constraints(
     """Add each margin's gradient, times its factor, to `weights`."""
     cdef Layout layout = shared[0]
     cdef Py_ssize_t[256] listed
-    cdef Py_ssize_t e, i, n_listed, first = 0, stride = layout.output_stride
+    cdef Py_ssize_t e, i, group, n_listed, n_grouped, first = 0, stride = layout.output_stride
     cdef const Constraint* each
     cdef double factor, row_total = 0
+    cdef Row[GROUP] rows
+    cdef double[GROUP] signed_factors
     while first < count:
         n_listed = 0  # many factors are zero, and a branch on each would often be mispredicted
         for e in range(first, min(first + 256, count)):
             listed[n_listed] = e
             n_listed += factors[e] != 0
         first += 256
-        for i in range(n_listed):
+        n_grouped = count_grouped(&layout, n_listed)
+        for group in range(n_grouped // GROUP):
+            for i in range(GROUP):
+                e = listed[group * GROUP + i]
+                rows[i], signed_factors[i] = constraints[e].row, constraints[e].sign * factors[e]
+            add_group(&layout, rows, signed_factors, weights)
+        for i in range(n_grouped, n_listed):
             prefetch(&layout, constraints[listed[min(i + LOOKAHEAD, n_listed - 1)]].row)
             each = constraints + listed[i]
             factor = each.sign * factors[listed[i]]

@@ -1,7 +1,7 @@
 """A two-class machine: row i's error is ``1 - y_i f(x_i)``, with y = +1 for label 1, else -1."""
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, isinf
+from libc.math cimport INFINITY, copysign, fabs, isinf, sqrt
 from libcpp.algorithm cimport nth_element, swap
 
 from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, Held, Sweep, hinge, random_below
@@ -119,7 +119,10 @@ cdef class TwoClass(Hinges):
         So the best shift is a weighted quantile of the kinks. It is nearly always among the near.
         """
         cdef size_t i
-        cdef double shift, descent, positive, near, lower, upper, radius = 0.01
+        cdef double shift, descent, positive, near, lower, upper
+        # With small costs, all the scores lie close together.
+        cdef double size = self.design.penalised_inner(&self.weights[0], &self.weights[0])
+        cdef double radius = 0.01 * min(max(sqrt(size * self.design.spread) / 10, 1e-4), 1)
         while True:
             self.kinks.clear()
             descent, positive, near = 0, 0, 0
