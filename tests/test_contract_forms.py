@@ -79,7 +79,11 @@ def sparse_forms():
     yield "repeated", raw_csr(tidy.data.repeat(2) / 2, tidy.indices.repeat(2), 2 * tidy.indptr)
     yield "unaligned", sparse.csr_array((unaligned(tidy.data), tidy.indices, tidy.indptr))
     columns, starts = np.tile([3, 2, 1, 0], len(X)), np.arange(0, X.size + 1, 4)
-    yield "unsorted, with stored zeros", raw_csr(X[:, ::-1].ravel(), columns, starts)
+    for dtype in ["f8", "f4", "i8"]:
+        values = X[:, ::-1].ravel().astype(dtype)
+        yield f"unsorted {dtype}, with stored zeros", raw_csr(values, columns, starts)
+    halves, columns = np.hstack([X, X]).ravel() / 2, np.tile(np.arange(4), 2 * len(X))
+    yield "repeated apart", raw_csr(halves, columns, 2 * starts)
 
 
 @for_each(SOLVERS)

@@ -53,7 +53,13 @@ def assert_same(model, path, X, rows=None):
     assert_array_equal(labels, model.predict(X))
 
 
-@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
+def unsorted(X):
+    backwards = sparse.csr_array(X[:, ::-1])
+    columns = X.shape[1] - 1 - backwards.indices
+    return sparse.csr_array((backwards.data, columns, backwards.indptr), X.shape)
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array, unsorted])
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
 def test_libsvm_predicts_the_same(kernel, n_classes, container, path):

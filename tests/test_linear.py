@@ -35,6 +35,15 @@ def documents(n_rows=1500, n_words=4000, n_classes=5):
     return sparse.csr_array(X / np.sqrt((X * X).sum(axis=1))[:, None]), y
 
 
+def categories(n_rows=6000, n_levels=30, n_classes=3):
+    """Return many one-hot rows with noisy labels, on which coordinate ascent is slow."""
+    rng = np.random.default_rng(0)
+    columns = rng.zipf(1.3, size=(n_rows, 5)) % n_levels + n_levels * np.arange(5)
+    X = sparse.csr_array((np.ones(columns.size), columns.ravel(), 5 * np.arange(n_rows + 1)))
+    scores = X @ rng.normal(size=(X.shape[1], n_classes)) + rng.normal(size=(n_rows, n_classes))
+    return X, scores.argmax(axis=1)
+
+
 def true_gaps(model, X, y, sample_weight=None):
     """Assert that the dual is feasible and yields `coef_`, and return each machine's gap."""
     coef = dense(model.coef_)
@@ -186,6 +195,26 @@ def test_storage_and_threads_do_not_matter(estimator):
     assert_array_equal(dense(threaded.coef_), dense(first.coef_))
     filled = estimator(kernel="linear", tol=1e-8, solver="dca").fit(X.toarray(), y)
     assert_allclose(filled.coef_, dense(first.coef_), atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("solver", ["auto", *METHODS])
+@pytest.mark.parametrize("n_levels", [30, 300])
+def test_one_hot_rows(n_levels, solver, loss):
+    X, y = categories(3000, n_levels)
+    assert_solved(OneVsRestSVC(kernel="linear", loss=loss, solver=solver, C=3), X, y)
+
+
+@pytest.mark.parametrize("estimator", [OneVsOneSVC, OneVsRestSVC])
+def test_empty_columns_get_no_weight_and_change_no_other(estimator):
+    X, y = documents(300, 200, 3)
+    X = sparse.hstack([X, 5 + y[:, None] % 2], format="csr")  # a full column, to be centred
+    spread = sparse.csr_array((X.data, 7 * X.indices + 3, X.indptr), (len(y), 7 * X.shape[1]))
+    expected, model = (estimator(kernel="linear", tol=1e-8).fit(A, y) for A in (X, spread))
+    coef = np.zeros(model.coef_.shape)
+    coef[:, 3::7] = dense(expected.coef_)
+    assert_allclose(dense(model.coef_), coef, atol=1e-5)
+    assert_allclose(model.binary_scores(spread), expected.binary_scores(X), atol=1e-5)
 
 
 @pytest.mark.parametrize("solver", METHODS)

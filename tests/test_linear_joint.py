@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import datasets
 from sklearn.svm import LinearSVC
-from test_linear import METHODS, blobs, documents
+from test_linear import METHODS, blobs, categories, documents
 
 from mlsvm._native.threads import working_team
 from mlsvm._solvers.joint.formulation import Formulation
@@ -69,11 +69,22 @@ def test_tight_gap_with_unequal_costs(n_classes, fit_intercept, method, formulat
 @each_method
 @pytest.mark.parametrize(
     "data",
-    [documents(200, 400, 9), blobs(3000, 18, 4), datasets.load_wine(return_X_y=True)],
-    ids=["text", "long", "unscaled"],
+    [
+        documents(200, 400, 9),
+        blobs(3000, 18, 4),
+        datasets.load_wine(return_X_y=True),
+        categories(3000),
+    ],
+    ids=["text", "long", "unscaled", "one-hot"],
 )
 def test_default_gap(data, method, formulation):
     assert_solved(data[0], formulation, *solve(*data, formulation, method))
+
+
+def test_newton_brings_back_intercepts_that_a_small_working_set_let_stray():
+    X, y = datasets.make_blobs(300_000, 10, centers=3, random_state=0)
+    formulation = FORMULATIONS["crammer-singer"]
+    assert_solved(X, formulation, *solve(X, y, formulation, "newton"))
 
 
 @pytest.mark.parametrize("name", ["crammer-singer", "lee-lin-wahba"])

@@ -41,6 +41,24 @@ def test_scores_are_the_documented_expansion(kernel, n_features, fit_form):
         assert_allclose(model.binary_scores(form(new[rows])), expected[rows], atol=1e-10)
 
 
+@pytest.mark.parametrize("n_classes", [2, 7, 8, 19])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_linear_scores_of_sparse_rows(dtype, n_classes):
+    X = random_array((4000, 60), density=0.1, format="csr", dtype=dtype, random_state=0)
+    model = OneVsRestSVC(kernel="linear").fit(X[:200], np.arange(200) % n_classes)
+    expected = X.toarray().astype(float) @ model.coef_.T + model.intercept_
+    assert_allclose(model.binary_scores(X), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("gamma", ["scale", 5.0])
+@pytest.mark.parametrize("n_rows", [20, 700])
+def test_labels_of_wide_rows_follow_their_scores(n_rows, gamma):
+    X, y, new = confusable(600)
+    model = OneVsRestSVC(gamma=gamma).fit(X, y)
+    new = np.vstack([X, new])[:n_rows]
+    assert_array_equal(model.predict(new), model.decision_function(new).argmax(axis=1))
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
 def test_hashed_features_unseen_in_training_still_count(kernel):
     X = random_array((120, 5000), density=0.002, format="csr", random_state=0)

@@ -32,7 +32,8 @@ def validate_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
     For the linear kernel, sparse entries keep their order, since sorting costs more than a product.
     """
     if issparse(X):
-        X = _as_csr(X) if kernel == "linear" else checked_csr(X)
+        # SciPy would sort the caller's entries in place to convert their dtype.
+        X = _as_csr(X) if kernel == "linear" and X.dtype in _FLOAT_TYPES else checked_csr(X)
     if callable(kernel):
         return _read_objects(estimator, X, reset)
     X = _read_matrix(estimator, X, reset)

@@ -213,6 +213,7 @@ class _SparseBasis(FormulaBasis):
     def __init__(self, kernel: Kernel, X: Any, rows: Indices, any_origin: bool) -> None:
         super().__init__(kernel, X, rows, any_origin)
         reference = X[rows]
+        reference.sort_indices()
         self._columns: Indices | None = None
         if X.shape[1] > reference.nnz:  # as after hashing: work must not grow with the width
             self._columns = np.unique(reference.indices)

@@ -82,16 +82,18 @@ def scores_side_by_side(Coefficients coefficients, Gram gram):
     return scores.T
 
 
-def score_errors(Coefficients coefficients, Gram gram):
-    """Bound the rounding error of any score of each new row. Those are the Gram's targets."""
-    errors = np.empty(gram.n_targets)
+def score_errors(Coefficients coefficients, Gram gram, bint as_sources):
+    """Bound the rounding error of any score of each new row: the Gram's sources, or its targets."""
+    errors = np.empty(gram.n_sources if as_sources else gram.n_targets)
+    cdef double error
     cdef double[::1] out = errors
     cdef Py_ssize_t row, output, heaviest = 0
     for output in range(coefficients.n_outputs):
         if coefficients.total_weights[output] > coefficients.total_weights[heaviest]:
             heaviest = output
-    for row in range(gram.n_targets):
-        out[row] = error_bound(coefficients, heaviest, gram.target_rounding_error(row))
+    for row in range(len(out)):
+        error = gram.rounding_error(row) if as_sources else gram.target_rounding_error(row)
+        out[row] = error_bound(coefficients, heaviest, error)
     return errors
 
 

@@ -15,12 +15,13 @@ from mlsvm._kernels.evaluation import (
     scores_row_by_row,
     scores_side_by_side,
 )
+from mlsvm._kernels.gram import Gram
 from mlsvm._kernels.sparse_product_loops import multiply
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats
 
 # Side by side wastes the lanes on fewer rows, and needs 48 bytes for each coefficient.
-_FEWEST_ROWS_SIDE_BY_SIDE = 16
+_FEW_ROWS = 16
 _MOST_ENTRIES_SIDE_BY_SIDE = 2**21
 _USELESS_ERROR = 0.3  # beside a margin of 1, this would leave too many rows in doubt
 _VALUES_PER_LINEAR_TASK = 2**19
@@ -56,28 +57,32 @@ class KernelExpansion(Expansion):
         self.n_outputs = self.coefficients.n_outputs
         # Sparse rows are made dense to meet dense support vectors.
         is_dense_table = isinstance(basis.X, np.ndarray) and basis.X.ndim == 2
-        self.values_per_row = self.n_outputs + (basis.X.shape[1] if is_dense_table else 0)
+        self._n_dense_features = basis.X.shape[1] if is_dense_table else 0
+        self.values_per_row = self.n_outputs + self._n_dense_features
 
     def scores(self, X: Any, team: Team) -> Floats:
-        if self._goes_row_by_row(X):
-            gram = self.basis.gram_with(X, team, single=False, as_sources=True)
-            return scores_row_by_row(self.coefficients, gram)
-        gram = self.basis.gram_with(X, team, single=False, as_sources=False)
-        return scores_side_by_side(self.coefficients, gram)
+        return self._evaluate(self.basis.gram_with(X, team, False, self._goes_row_by_row(X)), X)
 
     def rough_scores(self, X: Any, team: Team) -> tuple[Floats, Floats | float]:
-        if self._goes_row_by_row(X):
-            return super().rough_scores(X, team)
-        gram = self.basis.gram_with(X, team, single=True, as_sources=False)
-        errors = score_errors(self.coefficients, gram)
-        if errors.mean() > _USELESS_ERROR:
-            return super().rough_scores(X, team)
-        return scores_side_by_side(self.coefficients, gram), errors
+        if X.shape[0] >= _FEW_ROWS:
+            as_sources = self._goes_row_by_row(X)
+            gram = self.basis.gram_with(X, team, True, as_sources)
+            errors = score_errors(self.coefficients, gram, as_sources)
+            if errors.mean() < _USELESS_ERROR:
+                return self._evaluate(gram, X), errors
+        return super().rough_scores(X, team)
+
+    def _evaluate(self, gram: Gram, X: Any) -> Floats:
+        evaluate = scores_row_by_row if self._goes_row_by_row(X) else scores_side_by_side
+        return evaluate(self.coefficients, gram)
 
     def _goes_row_by_row(self, X: Any) -> bool:
+        """Side by side has the quicker sums, but prepares the support vectors for each call."""
+        n_rows, n_entries = X.shape[0], self.coefficients.n_entries
         return (
-            X.shape[0] < _FEWEST_ROWS_SIDE_BY_SIDE
-            or self.coefficients.n_entries > _MOST_ENTRIES_SIDE_BY_SIDE
+            n_rows < _FEW_ROWS
+            or n_entries > _MOST_ENTRIES_SIDE_BY_SIDE
+            or n_rows * n_entries < self.coefficients.n_support * self._n_dense_features
         )
 
 

@@ -14,6 +14,7 @@ class Gram:
     n_targets: int
     single: bool
     cost: float
+    least_rounding_error: float
 
 class FormulaGram(Gram):
     def __init__(

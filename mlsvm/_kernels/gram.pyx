@@ -79,6 +79,11 @@ cdef class Gram:
         """Return the same for a target."""
         return 0
 
+    @property
+    def least_rounding_error(self):
+        """The least among a few sources."""
+        return min([self.rounding_error(self.n_sources * i // 8) for i in range(8)])
+
     cdef int fill(self, Block block, int thread) except -1 nogil:
         """Fill a block of any size, with any threads that are idle."""
         if block.sources.count == 0 or block.targets.rows.count == 0:

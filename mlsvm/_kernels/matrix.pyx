@@ -37,7 +37,8 @@ cdef class KernelMatrix:
 
     def __init__(self, Gram gram, cache_bytes):
         self.gram = gram
-        self.cache = RowCache(cache_bytes, max(gram.cost - READ_COST, 0) / FRESH_MEMORY_COST)
+        storing_cost = FRESH_MEMORY_COST * value_size(gram.single) / sizeof(float)
+        self.cache = RowCache(cache_bytes, max(gram.cost - READ_COST, 0) / storing_cost)
         self.member_memory.resize(gram.team.n_threads)
 
     cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil:

@@ -4,20 +4,33 @@ from collections.abc import Callable
 
 from mlsvm._kernels.basis import Basis
 from mlsvm._kernels.gram import Gram
+from mlsvm._kernels.kernel import Kernel
 from mlsvm._kernels.whole_gram import store_if_worthwhile
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Limits
+from mlsvm._solvers.problem import Limits, Problem
 
 _LOWEST_SINGLE_TOL = 2e-5  # below this, float32 could finish almost nothing
 
 
 def solve_in_rising_precision(
-    basis: Basis, n_classes: int, limits: Limits, team: Team, solve: Callable[[Gram], bool]
+    basis: Basis, problem: Problem, limits: Limits, team: Team, solve: Callable[[Gram], bool]
 ) -> None:
     """Call `solve`, and once more with float64 values if it returns that it needs them.
 
     `solve` must keep no reference to the Gram, so that only one copy of the data exists at a time.
     """
     for single in (limits.tol >= _LOWEST_SINGLE_TOL, False):
-        if not solve(store_if_worthwhile(basis.gram(team, single), n_classes, limits.cache_bytes)):
-            return
+        gram = basis.gram(team, single)
+        if not _is_too_rough(gram, basis.kernel, problem, limits.tol):
+            gram = store_if_worthwhile(gram, problem.n_classes, limits.cache_bytes)
+            if not solve(gram):
+                return
+        del gram
+
+
+def _is_too_rough(gram: Gram, kernel: Kernel, problem: Problem, tol: float) -> bool:
+    """Return whether a huge gamma makes float32 useless. Multipliers are then about 1, or C."""
+    if not gram.single or kernel.function not in ("rbf", "laplacian"):
+        return False
+    error = 10 * gram.least_rounding_error
+    return error > tol and error * problem.costs.max() > tol

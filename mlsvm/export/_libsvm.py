@@ -136,7 +136,8 @@ def _features(model: Any, vector: int) -> str:
         return f"0:{model.support_[vector] + 1}"
     vectors = model.support_vectors_
     if issparse(vectors):
-        entries = slice(*vectors.indptr[vector : vector + 2])
+        start, stop = vectors.indptr[vector : vector + 2]
+        entries = start + vectors.indices[start:stop].argsort()  # LIBSVM needs them in order
         indices, values = vectors.indices[entries], vectors.data[entries]
     else:
         (indices,) = vectors[vector].nonzero()

@@ -30,7 +30,7 @@ def solve_joint(
             team.advance(not is_pending(variant))
         return any(map(is_pending, solutions))
 
-    solve_in_rising_precision(basis, problem.n_classes, limits, team, solve_pending)
+    solve_in_rising_precision(basis, problem, limits, team, solve_pending)
     return list(solutions.values())
 
 

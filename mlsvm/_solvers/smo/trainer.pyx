@@ -43,7 +43,7 @@ cdef cppclass Result:
 def solve_machines(basis, problem, machines, limits, Team team):
     """Return a `Solution` for each of the problem's sets of costs."""
     trainer = Trainer(problem, machines, limits, team)
-    solve_in_rising_precision(basis, problem.n_classes, limits, team, trainer.solve_pending)
+    solve_in_rising_precision(basis, problem, limits, team, trainer.solve_pending)
     return [trainer.take_solution(variant) for variant in range(len(problem.costs))]
 
 
