@@ -172,9 +172,11 @@ class _LiblinearModel:
     def predict(self, X: Any) -> np.ndarray:
         # One product, since LIBLINEAR's own `predict` loops over the rows in Python.
         labels = np.array(self.model.get_labels())
-        weights = np.ctypeslib.as_array(self.model.w, (self.model.nr_feature + 1, len(labels)))
+        is_binary = len(labels) == 2 and "-s 4" not in self.options  # scores the first label only
+        shape = self.model.nr_feature + 1, 1 if is_binary else len(labels)
+        weights = np.ctypeslib.as_array(self.model.w, shape)
         scores = X[:, : self.model.nr_feature] @ weights[:-1] + weights[-1]
-        return labels[scores.argmax(axis=1)]
+        return labels[(scores[:, 0] <= 0).astype(int) if is_binary else scores.argmax(axis=1)]
 
 
 class _Liblinear(_LinearSvc):

@@ -23,7 +23,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import MinMaxScaler, normalize
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, normalize
 
 cached = joblib.Memory(Path(datasets.get_data_home(), "mlsvm"), verbose=0).cache
 
@@ -129,6 +129,11 @@ def _imbalanced(split: Split) -> Split:
     return split._replace(X=split.X[keep], y=split.y[keep])
 
 
+def _one_hot(split: Split) -> Split:
+    encoder = OneHotEncoder(handle_unknown="ignore").fit(split.X)
+    return split._replace(X=encoder.transform(split.X), X_test=encoder.transform(split.X_test))
+
+
 CHANGES = {
     "": lambda split: split,
     "noisy labels": _with_noisy_labels,
@@ -140,6 +145,7 @@ CHANGES = {
     "sparse": lambda split: split._replace(
         X=sparse.csr_matrix(split.X), X_test=sparse.csr_matrix(split.X_test)
     ),
+    "one-hot": _one_hot,
     "validation": lambda split: _hold_out(split.X, split.y),
 }
 

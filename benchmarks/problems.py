@@ -119,6 +119,7 @@ _SHAPES = [
     Problem(OVO, Synthetic(20_000, 2, 3), calls=PREDICT),
     Problem(OVO, Synthetic(20_000, 50, 2), calls=PREDICT, without=("SVC",)),
     Problem(OVO, Synthetic(1000, 5000, 5), calls=PREDICT, n_test=500),
+    Problem(OVO, Synthetic(100, 50_000, 2), calls=PREDICT, n_test=100),
     Problem(OVO, Synthetic(4000, 100_000, 10, is_sparse=True), calls=PREDICT),
     Problem(OVO, Synthetic(5000, 30, 100), calls=PREDICT, n_test=500, without=("intelex",)),
     Problem(OVO, Synthetic(4000, 30, 1000), calls=PREDICT, n_test=100, without=("intelex",)),
@@ -138,6 +139,16 @@ _HARD_DATA = [
     rbf(WW, Public("dna", change="noisy labels")),
     rbf(OVO, Public("fashion", change="imbalanced"), n_test=500),
     rbf(OVO, Public("letter", 10_000, "two classes")),
+    rbf(OVO, Public("fashion", 10_000, "two classes"), calls=(*PREDICT, "decision_function")),
+    *(
+        problem
+        for data in (Public("letter", change="one-hot"), Public("wordnet", change="two classes"))
+        for problem in [
+            linear(OVR, data, calls=PREDICT).with_params(loss="squared_hinge"),
+            linear(OVR, data),
+            linear(CS, data, without=("LinearSVC",)),
+        ]
+    ),
     rbf(OVO, Public("dna", change="sparse"), calls=PREDICT),
     rbf(OVO, Public("fashion", 5000, "float32"), calls=PREDICT, n_test=1000),
 ]
@@ -147,6 +158,7 @@ _SETTINGS = [
         for params in [
             {"C": 0.001},
             {"C": 100_000},
+            {"gamma": 1000},
             {"kernel": "linear"},
             {"kernel": "poly", "coef0": 1},
             {"kernel": "sigmoid", "gamma": 0.01},
