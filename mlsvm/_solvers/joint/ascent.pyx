@@ -189,7 +189,9 @@ cdef class Ascent:
                 self.working_set.commit(thread)
             elif self._is_worth_shrinking():
                 self.shrunk.gather(everything(self.rows), thread)
-                self.shrunk_block.matrix.select(everything(self.rows), everything(self.rows), thread)
+                self.shrunk_block.matrix.select(
+                    everything(self.rows), everything(self.rows), thread
+                )
                 count_from(0, self.rows.size(), self.rows)
                 self._ascend(self.shrunk, self.shrunk_block, thread)
                 self.shrunk.commit(thread)

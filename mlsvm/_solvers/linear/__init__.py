@@ -1,7 +1,7 @@
 """The solvers for the linear kernel, which work on weights and never form a kernel matrix.
 
 solve           the entry points, for `machines` of a reduction or a `joint_machine`
-rounds          one problem: working sets, the choice of method, the duality gap
+rounds          one problem: working sets, the `choice` of method, the duality gap
 ascent          dual coordinate ascent
 newton          Newton's method on the augmented Lagrangian, with `hessian` and `factor`
 expansion       dual coefficients for the weights of a Newton solve that stopped early

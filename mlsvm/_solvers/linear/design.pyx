@@ -137,8 +137,8 @@ cdef class Design:
         for i in range(n_rows):
             n_values += self.rows[i].length
         self.row_length = n_values / <double>max(n_rows, 1)
-        self.row_work = self.row_length * (1 if self.samples.layout.columns == NULL else SPARSE_WORK)
-        self.row_work += ROW_OVERHEAD
+        cdef double entry_work = 1 if self.samples.layout.columns == NULL else SPARSE_WORK
+        self.row_work = ROW_OVERHEAD + entry_work * self.row_length
         self.norms.clear()
 
         self.layout = self.samples.layout

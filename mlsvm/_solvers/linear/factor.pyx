@@ -154,17 +154,18 @@ cdef class Factor:
         self.tiles[thread].resize(TILE_ROWS * width)
         cdef double* tile = self.tiles[thread].data()
         gram.sum.assign(width * width, 0)
+        cdef double* total = gram.sum.data()
         for i in range(n_terms):
             term = gram.terms[i]
             if work_alone(self.design, term.row.length) < work_in_tile(self.design):
-                add_outer(&layout, term.row, gram.sign * term.weight, gram.sum.data())
+                add_outer(&layout, term.row, gram.sign * term.weight, total)
             else:
                 if count == 0:
                     memset(tile, 0, min(TILE_ROWS, n_terms - i) * width * sizeof(double))
                 add(&layout, term.row, sqrt(term.weight), tile + count * width)
                 count += 1
             if count == TILE_ROWS or (count > 0 and i == n_terms - 1):
-                dsyrk("L", "N", &width, &count, &gram.sign, tile, &width, &one, &gram.sum[0], &width)
+                dsyrk("L", "N", &width, &count, &gram.sign, tile, &width, &one, total, &width)
                 count = 0
             if i % TILE_ROWS == 0:
                 self.design.team.check(thread)

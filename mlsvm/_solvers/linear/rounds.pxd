@@ -38,17 +38,12 @@ cdef class Rounds:
 
     cdef Status _status_after(self, int progress) noexcept nogil
     cdef int _prepare(self) except -1 nogil
-    cdef bint _suits_newton(self) noexcept nogil
     cdef int _start_cold(self) except -1 nogil
     cdef bint _start_warm(self) except -1 nogil
     cdef void _scale(self, double factor) noexcept nogil
     cdef int _converge(self) except -1 nogil
     cdef int _improve(self, double target, bint is_exact) except -1 nogil
     cdef int _switch_if_behind(self, double gap) except -1 nogil
-    cdef double _newton_steps(self) noexcept nogil
-    cdef double _sweeps_foreseen(self, double gap) noexcept nogil
-    cdef double _scoring_work(self) noexcept nogil
-    cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil
     cdef double _reach(self) noexcept nogil
     cdef bint _is_out_of_budget(self) noexcept nogil
     cdef int _rescore(self, bint settle) except -1 nogil

@@ -6,31 +6,23 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 """
 
 cimport cython
-from libc.math cimport INFINITY, isfinite, log, sqrt
+from libc.math cimport INFINITY, isfinite, sqrt
 
+from mlsvm._solvers.linear.choice cimport ascent_is_behind, scoring_work, suits_newton
 from mlsvm._solvers.linear.design cimport refuse_overflow
-from mlsvm._solvers.linear.factor cimport factoring_work
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale, squared_norm
 
 cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
-cdef double VERY_TALL = 256  # rows for each feature, from which Newton's method is surely quicker
 cdef double SAMPLE_GAP = 0.1
 cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
 cdef double MARGIN_ROUNDING = 4e-15
-cdef double TIGHT_GAP = 1e-5  # ascent is slow to get this far
 
 # The part of its gap that a round aims to leave, and how near a constraint must be to join it.
 cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 1
 cdef double NEWTON_GAIN = 0.03, NEWTON_REACH = 0.5
 cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
-
-# A typical solve takes so many Newton steps, each with the work of so many sweeps.
-cdef double NEWTON_STEPS = 30, SMOOTH_NEWTON_STEPS = 12
-cdef double CHEAP_STEP = 8, DEAREST_STEP = 40
-cdef double COUPLED_STEP = 400  # where only conjugate gradients can tie the outputs together
-cdef double FAIR_TRIAL = 0.2  # the part of that which ascent may spend before it is judged
 
 
 @cython.final
@@ -96,21 +88,10 @@ cdef class Rounds:
         self.problem.random_state = self.seed
         self.problem.keeps_all = False
         self.problem.is_stretched = self.problem.hard
-        self.uses_newton = not self.may_ascend or (not self.must_ascend and self._suits_newton())
+        self.uses_newton = not self.may_ascend or (
+            not self.must_ascend and suits_newton(self.problem, self.aim)
+        )
         return 0
-
-    cdef bint _suits_newton(self) noexcept nogil:
-        """Return whether ascent is not worth a trial.
-
-        It is at its best where rows are few enough to be nearly separable. Crammer-Singer's ties
-        between classes fill up Newton's equations.
-        """
-        cdef double tallness = self.design.rows.size() / (self.design.layout.n_features + 1.0)
-        if self._step_in_sweeps(self.problem.scores.size()) > CHEAP_STEP:
-            return False
-        if self.aim < TIGHT_GAP:
-            return tallness > 4
-        return tallness > VERY_TALL and not self.problem.takes_maximum
 
     cdef int _start_cold(self) except -1 nogil:
         """Solve roughly on samples, and choose the first working set of all the rows.
@@ -185,7 +166,7 @@ cdef class Rounds:
         if self.uses_newton:
             self.newton.begin(target, is_exact)
         else:
-            self.ascent.begin(target, SWEEPS_PER_SCORING * self._scoring_work())
+            self.ascent.begin(target, SWEEPS_PER_SCORING * scoring_work(self.design))
         while progress == GOING and not self._is_out_of_budget():
             self.design.team.check(self.design.thread)
             self.n_iter += 1
@@ -193,48 +174,14 @@ cdef class Rounds:
         return progress
 
     cdef int _switch_if_behind(self, double gap) except -1 nogil:
-        """Turn to Newton's method once ascent has gained its digits at a higher price."""
-        cdef double count = self.problem.shares.size() + 1
-        self.ascent.n_products += self._scoring_work() / 4
-        cdef double n_sweeps = self._step_in_sweeps(count) * self._newton_steps()
-        cdef double spent = self.ascent.n_products / (n_sweeps * count)
-        if (
-            spent > 1
-            or (spent > FAIR_TRIAL and gap > self.aim ** spent)
-            or self._sweeps_foreseen(gap) > n_sweeps
+        self.ascent.n_products += scoring_work(self.design) / 4
+        if ascent_is_behind(
+            self.problem, self.ascent.n_products, gap, self.aim, self.newton.typical_cost
         ):
             self.uses_newton, self.problem.is_stretched = True, self.problem.hard
             self._rescore(True)
             self.newton.narrow(self._estimate_gap())
         return 0
-
-    cdef double _newton_steps(self) noexcept nogil:
-        if self.problem.ridge > 0:
-            return SMOOTH_NEWTON_STEPS
-        return NEWTON_STEPS * (1 + self.problem.takes_maximum)  # its steps are twice the work
-
-    cdef double _sweeps_foreseen(self, double gap) noexcept nogil:
-        """Return how many sweeps ascent is sure to need, if that is known.
-
-        With more support vectors than weights, some directions of a smooth dual are curved only by
-        its ridge. A sweep then gains the ridge's part in the curvature of one row.
-        """
-        if self.problem.ridge == 0 or self.problem.count_support() < 2 * self.design.n_weights:
-            return 0
-        cdef double stiffness = self.newton.typical_cost * self.design.spread / self.problem.ridge
-        return stiffness * log(max(gap / self.aim, 1)) / 2
-
-    cdef double _scoring_work(self) noexcept nogil:
-        """Count in products of a row with one output's weights. Further outputs come cheaper."""
-        return self.design.rows.size() * (self.design.layout.n_outputs + 3) / 4.0
-
-    cdef double _step_in_sweeps(self, double n_constraints) noexcept nogil:
-        cdef double sweep = n_constraints * self.design.row_work
-        cdef double whole = factoring_work(self.design, n_constraints / 4, False) / sweep
-        cdef double by_output = factoring_work(self.design, n_constraints / 4, True) / sweep
-        if whole == INFINITY and self.design.layout.n_outputs > 1:
-            return COUPLED_STEP
-        return 1.5 + min(whole, by_output + CHEAP_STEP, DEAREST_STEP)
 
     cdef double _reach(self) noexcept nogil:
         if self.uses_newton:

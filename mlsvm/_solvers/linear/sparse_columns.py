@@ -27,9 +27,8 @@ class SparseColumns:
             counts = counts[self._used]
         self._offsets: Floats | None = None
         if may_centre and counts.max() == n_rows:
-            self._offsets = (
-                (counts == n_rows) * np.bincount(X.indices, X.data, len(counts)) / n_rows
-            )
+            means = np.bincount(X.indices, X.data, len(counts)) / n_rows
+            self._offsets = np.where(counts == n_rows, means, 0)
             X = csr_array((X.data - self._offsets[X.indices], X.indices, X.indptr), X.shape)
         self.X = X
 
