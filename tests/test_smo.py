@@ -254,3 +254,11 @@ def test_pairs_that_share_rows_of_a_costly_kernel_are_exact(params, cache_size):
 def test_few_rows_with_many_features_are_exact(estimator, kernel):
     X, y = noisy(300, n_features=1100)
     assert kkt_violation(estimator(kernel=kernel).fit(X, y), X, y) <= 1e-3
+
+
+def test_wide_pairs_give_the_same_model_when_few_may_be_trained_at_once():
+    """Eight threads would pack several copies of these rows, so some help the others instead."""
+    X, y = noisy(6000, n_features=1500, n_classes=5, flip=0)
+    X[:, :5] += 40 * np.eye(5)[y]
+    one, eight = (OneVsOneSVC(cache_size=20, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 8))
+    assert_allclose(eight.binary_scores(X[:200]), one.binary_scores(X[:200]), atol=5e-3)

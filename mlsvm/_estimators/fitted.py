@@ -37,7 +37,7 @@ def store_solution(
     model.intercept_ = solution.intercept
     if solution.coef is not None:
         model.coef_ = solution.coef
-        if not issparse(model.coef_):  # predictions use a copy, which an edit would not reach
+        if not issparse(model.coef_):  # predictions may use a copy, which an edit would not reach
             model.coef_.flags.writeable = False
     model.n_iter_ = np.maximum(solution.n_iter, 1)
     model.duality_gap_ = solution.duality_gap
@@ -71,7 +71,8 @@ def expansion_of(model: Any) -> Expansion:
 def _linear_expansion(model: Any) -> Expansion:
     if model.coef_.shape[1:] != (model.n_features_in_,):
         raise ValueError(f"coef_ has shape {model.coef_.shape}, which does not match the features.")
-    return LinearExpansion(_checked(model.coef_), model.intercept_)
+    coef = _checked(model.coef_) if issparse(model.coef_) else np.asarray(model.coef_, float)
+    return LinearExpansion(coef, model.intercept_)
 
 
 def _kernel_expansion(model: Any) -> Expansion:

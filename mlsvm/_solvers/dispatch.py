@@ -59,9 +59,10 @@ def _suits_smo(X: Any, problem: Problem, machines: Machines) -> bool:
 
 def _needs_few_passes(X: Floats, problem: Problem) -> bool:
     """Return whether no single row can sway the weights much, as with rows of unit length."""
-    sample = X[problem.rows[:: 1 + len(problem.rows) // 16]]
-    spread = sample.var(axis=0, dtype=float).sum() if problem.fit_intercept else (sample**2).sum(1)
-    return bool(np.mean(spread) * problem.costs.max() <= 2)
+    sample = X[problem.rows[:: 1 + len(problem.rows) // 16]].astype(float)
+    if problem.fit_intercept:
+        sample -= sample.mean(axis=0)
+    return bool(np.vdot(sample, sample) / len(sample) < 2 / problem.costs.max())
 
 
 def _solve_by_smo_first(

@@ -16,7 +16,7 @@ cdef struct Course:
     double target              # the violation to reach
     double threshold           # the violation below which a row is skipped; -1 under momentum
     double relaxation          # a factor on the length of steps
-    double ceiling             # on multipliers, so that an unbounded dual cannot overflow
+    double ceiling             # on multipliers, so that an unbounded dual cannot overflow the gains
     long long steps_left
     unsigned long long seed
 

@@ -74,7 +74,7 @@ cdef class WorkingSet(Subset):
     cdef int _arrange(self, int thread) except -1 nogil:
         count_from(0, self.n_rows, self.order)
         self.changes.resize(self.rule.n_classes)
-        self.gains.stride = padded(self.n_rows) | 16
+        self.gains.stride = padded(self.n_rows) | 16  # as for the scores, an odd number of lines
         cdef Py_ssize_t n_bytes = self.rule.n_classes * self.gains.stride
         n_bytes *= value_size(self.matrix.gram.single)
         self.gains.data = <char*>memset(scratch(self.gain_memory, n_bytes), 0, n_bytes)

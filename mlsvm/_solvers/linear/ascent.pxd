@@ -15,6 +15,7 @@ cdef class Ascent:
     cdef double pause_at
     cdef Py_ssize_t n_sweeps
     cdef double n_products  # with rows, for this problem so far
+    cdef Py_ssize_t n_pauses  # likewise
     cdef Buffer anchors
     cdef Buffer excesses  # of the constant's weights over their anchors
 

@@ -16,7 +16,7 @@ from mlsvm._solvers.linear.row_loops cimport centre_outputs
 # A constraint retires when it presses on a bound by this many times a typical violation.
 cdef double SHRINK = 1.5
 cdef double IMBALANCE_PRICE = 0.1  # in the gap, as a part of the margin
-cdef double PLAIN_ROUNDS = 2  # worth of work, before momentum starts
+cdef int PLAIN_ROUNDS = 2  # that fall short of their target, before momentum starts
 cdef double DAMPING = 6  # Nesterov's is 3. More keeps the noise of random sweeps from growing.
 
 
@@ -30,7 +30,7 @@ cdef class Ascent:
 
     cdef int reset(self) except -1 nogil:
         """Turn to a new problem."""
-        self.n_products, self.limit = 0, INFINITY
+        self.n_products, self.n_pauses, self.limit = 0, 0, INFINITY
         self.anchors.resize(self.design.layout.n_outputs)
         return self.note_balance()
 
@@ -42,7 +42,7 @@ cdef class Ascent:
     cdef int begin(self, double target, double n_products) except -1 nogil:
         """Aim for a relative gap, but pause after so many products with rows."""
         self.target, self.n_sweeps, self.n_pushes = target, 0, 0
-        self.has_momentum = self.problem.can_anchor and self.n_products > PLAIN_ROUNDS * n_products
+        self.has_momentum = self.problem.can_anchor and self.n_pauses >= PLAIN_ROUNDS
         if self.has_momentum:  # a new working set starts it from rest
             n_products = max(n_products, self.n_products / 3)
         self.pause_at = self.n_products + n_products
@@ -77,7 +77,10 @@ cdef class Ascent:
         cdef double gap = sweep.slackness + IMBALANCE_PRICE * self.problem.margin * imbalance
         if gap <= self.target * self.dual or sweep.n_products == 0:
             return ARRIVED
-        return GOING if self.n_products < self.pause_at else PAUSED
+        if self.n_products < self.pause_at:
+            return GOING
+        self.n_pauses += 1
+        return PAUSED
 
     cdef double _momentum(self) noexcept nogil:
         return self.n_pushes / (self.n_pushes + DAMPING)

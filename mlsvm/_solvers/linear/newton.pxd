@@ -20,7 +20,7 @@ cdef class Newton:
     cdef bint is_exact
     cdef bint is_close
     cdef bint may_settle
-    cdef bint has_settled  # for the weights of the multipliers, as being near enough
+    cdef bint has_settled  # stopped early, so the weights of the multipliers must be adopted
     cdef Py_ssize_t n_steps_at_width
     cdef Py_ssize_t n_steps_in_noise
 

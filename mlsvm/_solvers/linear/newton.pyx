@@ -18,7 +18,7 @@ from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport add_scaled, centre_outputs, inner
 
 cdef double FIRST_STIFFNESS = 100  # of a typical row's hinge, against the penalty on the weights
-cdef double TIGHT_GAP = 1e-5  # for less, the weights of the multipliers must be Newton's own
+cdef double LEAST_SETTLED_GAP = 1e-5  # for less, stopping short of the exact minimum saves nothing
 cdef double NARROWING = 3
 cdef double FLAT = 0.1  # a line search ends when this part of the slope is left
 cdef Py_ssize_t MOST_STEPS_AT_WIDTH = 500
@@ -49,7 +49,8 @@ cdef class Newton:
         self.overshoot = max(0.01 * min(tol, 1e-6), 1e-14) * self.problem.margin
         self.hessian.inverted = DIAGONAL
         self.hessian.n_steps = 0
-        self.may_settle = self.problem.is_separable and not self.problem.hard and tol > TIGHT_GAP
+        self.may_settle = self.problem.is_separable and not self.problem.hard
+        self.may_settle &= tol > LEAST_SETTLED_GAP
 
     cdef void widen(self, double gap) noexcept nogil:
         """Round the hinges off enough to suit a relative gap, as new constraints may leave."""

@@ -1,6 +1,7 @@
 """Evenly spaced samples of a problem's rows, in which rare labels keep all of theirs."""
 
 cimport cython
+from libcpp.numeric cimport reduce
 
 
 @cython.final
@@ -13,17 +14,15 @@ cdef class Sampler:
         cdef Py_ssize_t start, stop = 0, n_rows = self.problem.labels.size()
         cdef const int* labels = self.problem.labels.data()
         cdef const double* costs = self.problem.row_costs.data()
-        cdef double total_cost = 0
         self.run_starts.assign(1, 0)
         self.label_counts.assign(self.problem.n_labels, 0)
         while stop < n_rows:
             start = stop
             while stop < n_rows and labels[stop] == labels[start]:
-                total_cost += costs[stop]
                 stop += 1
             self.label_counts[labels[start]] += stop - start
             self.run_starts.push_back(stop)
-        self.total_cost = total_cost
+        self.total_cost = reduce(costs, costs + n_rows, 0.0)
         return 0
 
     cdef bint draw(self, Py_ssize_t quota, bint reweigh) except -1 nogil:

@@ -21,7 +21,7 @@ METHODS = ("dca", "newton")
 # A relative gap pins the scores down less than SMO's rule does. With so few values, where more
 # digits take no time that anyone would notice, the solvers aim that much lower.
 SMALL_PROBLEM = 50_000
-_FEW_CLASSES = 10
+_FEW_CLASSES = 10  # beyond which each value costs more time
 _EXTRA_ACCURACY = 1e-4
 _SMALLEST_GAP = 1e-12
 

@@ -14,6 +14,7 @@ from mlsvm._solvers.problem import Solution
 cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
+from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport everything, value_size
@@ -33,6 +34,7 @@ cdef enum:
     SMALLEST_WORKING_SET_LIMIT = 256
     LARGEST_WORKING_SET_LIMIT = 2048
     VARIABLES_PER_BATCH = 1 << 21  # at about 30 bytes each
+    SPARE_BYTES = 1 << 26
 
 cdef cppclass Result:
     vector[int] rows
@@ -65,9 +67,11 @@ cdef class Trainer:
 
     # One pass over the machines, at one precision.
     cdef vector[Py_ssize_t] pending
-    cdef vector[Desk] desks
-    cdef vector[Batch] batches
-    cdef vector[void*] matrices
+    cdef Py_ssize_t n_groups
+    cdef atomic[Py_ssize_t] next_group
+    cdef vector[Desk] desks  # by thread
+    cdef vector[Batch] batches  # by seat: a place for one group in progress
+    cdef vector[void*] matrices  # by seat
 
     def __init__(self, problem, machines, limits, Team team):
         self.team = team
@@ -111,7 +115,9 @@ cdef class Trainer:
         self._list_pending()
         if not self.pairs.empty():
             self.is_one_group = self.shares_pairs = self._should_share_pairs(gram)
-        cdef Py_ssize_t n_groups = 1 if self.is_one_group else self.pending.size()
+        self.n_groups = 1 if self.is_one_group else self.pending.size()
+        self.next_group.store(0)
+        cdef Py_ssize_t seat, n_seats = self._count_seats(gram)
         cdef int thread, n_threads = self.team.n_threads
         # Working sets get up to a quarter of the memory, and the groups in progress the rest.
         cdef Py_ssize_t item = value_size(gram.single)
@@ -119,25 +125,41 @@ cdef class Trainer:
         max_size = min(max(max_size, SMALLEST_WORKING_SET_LIMIT), LARGEST_WORKING_SET_LIMIT)
         row_bytes = max(0, self.cache_bytes - n_threads * max_size * max_size * item)
         if self.shares_pairs:
-            matrices = [PairMatrix(gram, row_bytes, np.asarray(self.class_start))] * n_threads
+            matrices = [PairMatrix(gram, row_bytes, np.asarray(self.class_start))]
         else:
-            row_bytes //= min(n_threads, n_groups)
-            matrices = [KernelMatrix(gram, row_bytes) for _ in range(n_threads)]
+            matrices = [KernelMatrix(gram, row_bytes // n_seats) for _ in range(n_seats)]
         self.rules.single = gram.single
         self.desks.resize(n_threads)
-        self.batches.resize(n_threads)
-        self.matrices.resize(n_threads)
         for thread in range(n_threads):
             self.desks[thread].max_size = max_size
-            self.batches[thread].rules = &self.rules
-            self.batches[thread].desks = self.desks.data()
-            self.matrices[thread] = <void*>matrices[thread]
+        self.batches.resize(n_seats)
+        self.matrices.resize(n_seats)
+        for seat in range(n_seats):
+            self.batches[seat].rules = &self.rules
+            self.batches[seat].desks = self.desks.data()
+            self.matrices[seat] = <void*>matrices[seat]
 
         thread = self.team.current_thread()
         with nogil:
-            self.team.for_each(train_group, <void*>self, n_groups, thread)
+            self.team.for_each(train_groups, <void*>self, n_seats, thread)
         self._list_pending()
         return not self.pending.empty()
+
+    cdef Py_ssize_t _count_seats(self, Gram gram) except -1:
+        """Return how many groups to train at once. Threads beyond those help within the groups.
+
+        Each group packs its own rows, and together they should take about one copy of the data.
+        """
+        n_seats = min(self.team.n_threads, self.n_groups)
+        one_copy = self.n_rows * gram.packed_bytes
+        if n_seats * one_copy <= SPARE_BYTES:
+            return n_seats
+        sizes = np.diff(self.class_start)
+        if self.code is None:
+            most_rows = np.sort(sizes)[self.n_classes - 2:].sum()
+        else:
+            most_rows = np.einsum("c,cm->m", sizes, np.abs(self.code)).max()
+        return min(n_seats, (one_copy + SPARE_BYTES) // (most_rows * gram.packed_bytes))
 
     cdef bint _should_share_pairs(self, Gram gram) noexcept:
         # In one group, each pair also scans the rows of the other classes.
@@ -179,8 +201,17 @@ cdef class Trainer:
                 classes.push_back(label)
         return 0
 
-    cdef int _train_group(self, Py_ssize_t group, KernelMatrix matrix, int thread) except -1 nogil:
-        cdef Batch* batch = &self.batches[thread]
+    cdef int _train_groups(self, Py_ssize_t seat, int thread) except -1 nogil:
+        cdef Py_ssize_t group = self.next_group.fetch_add(1)
+        while group < self.n_groups:
+            self.team.check(thread)
+            self._train_group(group, &self.batches[seat], <KernelMatrix>self.matrices[seat], thread)
+            group = self.next_group.fetch_add(1)
+        return 0
+
+    cdef int _train_group(
+        self, Py_ssize_t group, Batch* batch, KernelMatrix matrix, int thread
+    ) except -1 nogil:
         cdef Py_ssize_t* members = &self.pending[group]
         cdef Py_ssize_t n_members = self.pending.size() if self.is_one_group else 1
         cdef vector[Py_ssize_t] classes, chosen
@@ -204,14 +235,13 @@ cdef class Trainer:
                     if self._is_pending(variant, members[i]):
                         chosen.push_back(members[i])
                 if not chosen.empty():
-                    self._train_batch(variant, chosen, classes, matrix, thread)
+                    self._train_batch(variant, chosen, classes, batch, matrix, thread)
         return 0
 
     cdef int _train_batch(
         self, Py_ssize_t variant, vector[Py_ssize_t]& chosen, vector[Py_ssize_t]& classes,
-        KernelMatrix matrix, int thread,
+        Batch* batch, KernelMatrix matrix, int thread,
     ) except -1 nogil:
-        cdef Batch* batch = &self.batches[thread]
         cdef Result* earlier
         cdef size_t i
         allocate(batch, chosen.size(), self.squared)
@@ -300,9 +330,8 @@ cdef class Trainer:
         return Solution(dual_coef, figures[0], figures[1], n_iter, figures[2], status)
 
 
-cdef int train_group(void* trainer, Py_ssize_t group, int thread) except -1 nogil:
-    cdef void* matrix = (<Trainer>trainer).matrices[thread]
-    return (<Trainer>trainer)._train_group(group, <KernelMatrix>matrix, thread)
+cdef int train_groups(void* trainer, Py_ssize_t seat, int thread) except -1 nogil:
+    return (<Trainer>trainer)._train_groups(seat, thread)
 
 
 cdef void release(Result* result) noexcept nogil:
