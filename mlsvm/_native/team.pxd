@@ -14,6 +14,11 @@ cdef struct Loop:
     Py_ssize_t n_finished
     int depth
 
+# How deeply a thread's loops are nested. The padding keeps threads from sharing a cache line.
+cdef struct Depth:
+    int value
+    char[124] padding
+
 
 @cython.final
 cdef class Team:
@@ -28,11 +33,12 @@ cdef class Team:
     cdef double polled_at
     cdef mutex lock
     cdef vector[Loop*] open_loops
-    cdef vector[int] depths
+    cdef vector[Depth] depths
     cdef atomic[long long] n_events
-    cdef atomic[long long] n_done
     cdef atomic[int] failed
     cdef atomic[int] closed
+    cdef char[128] padding  # keeps the busy counter off the flags' cache line
+    cdef atomic[long long] n_done
 
     cdef int for_each(self, Task task, void* context, Py_ssize_t count, int thread) except -1 nogil
     cdef int check(self, int thread) except -1 nogil

@@ -107,15 +107,15 @@ cdef class Team:
         While it waits, the calling thread takes only tasks of more deeply nested loops. So tasks
         at one depth may share per-thread scratch memory.
         """
-        cdef Loop loop = Loop(task, context, count, 0, 0, self.depths[thread])
+        cdef Loop loop = Loop(task, context, count, 0, 0, self.depths[thread].value)
         cdef Py_ssize_t index
         cdef long long n_seen
         if count == 1 or self.n_threads == 1:
-            self.depths[thread] += 1
+            self.depths[thread].value += 1
             for index in range(count):
                 self.check(thread)
                 task(context, index, thread)
-            self.depths[thread] -= 1
+            self.depths[thread].value -= 1
             return 0
 
         self.lock.lock()
@@ -197,14 +197,14 @@ cdef class Team:
         if loop == NULL:
             return False
 
-        cdef int depth = self.depths[thread]
-        self.depths[thread] = loop.depth + 1
+        cdef int depth = self.depths[thread].value
+        self.depths[thread].value = loop.depth + 1
         if (
             (<UncheckedTask>check_team)(<void*>self, index, thread) == -1
             or (<UncheckedTask>loop.task)(loop.context, index, thread) == -1
         ):
             self._record_failure()
-        self.depths[thread] = depth
+        self.depths[thread].value = depth
 
         self.lock.lock()
         loop.n_finished += 1

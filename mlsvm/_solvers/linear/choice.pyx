@@ -69,9 +69,10 @@ cdef double sweeps_foreseen(Hinges problem, double cut, double typical_cost) noe
     """Return how many sweeps ascent needs to divide the gap by `cut`, or zero if that is unknown.
 
     With more support vectors than weights, some directions of a smooth dual are curved only by its
-    ridge. A sweep then gains the ridge's part in the curvature of one row.
+    ridge. A sweep then gains the ridge's part in the curvature of one row. The hinge has no ridge,
+    but measures about as slow as its square.
     """
-    if problem.ridge == 0 or problem.count_support() < 2 * problem.design.n_weights:
+    if problem.hard or problem.count_support() < 2 * problem.design.n_weights:
         return 0
-    cdef double stiffness = typical_cost * problem.design.spread / problem.ridge
+    cdef double stiffness = typical_cost * problem.design.spread / (problem.ridge or 0.5)
     return stiffness * log(max(cut, 1)) / 2

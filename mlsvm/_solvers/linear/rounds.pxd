@@ -39,6 +39,7 @@ cdef class Rounds:
     cdef Status _status_after(self, int progress) noexcept nogil
     cdef int _prepare(self) except -1 nogil
     cdef int _start_cold(self) except -1 nogil
+    cdef int _solve_sample(self) except -1 nogil
     cdef bint _start_warm(self) except -1 nogil
     cdef void _scale(self, double factor) noexcept nogil
     cdef int _converge(self) except -1 nogil

@@ -15,6 +15,7 @@ from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale, squared_nor
 
 cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
+cdef Py_ssize_t MOST_SAMPLE_ROUNDS = 3
 cdef double SAMPLE_GAP = 0.1
 cdef double ROUNDING_GAP = 1e-7  # a gap this small that will not shrink is rounding error
 cdef double MARGIN_ROUNDING = 4e-15
@@ -104,14 +105,24 @@ cdef class Rounds:
         if self.uses_newton:
             quota = max(SAMPLE_GROWTH * (self.design.layout.n_features + 1), SMALLEST_SAMPLE)
         while self.sampler.draw(quota, self.uses_newton) and not self._is_out_of_budget():
-            self.design.score(self.sampler.rows, &self.problem.weights[0], &self.problem.scores[0])
-            self.problem.select(self.sampler.rows, self._reach())
-            self._improve(SAMPLE_GAP, False)
+            self._solve_sample()
             if self.uses_newton:
                 self.problem.clear()
             quota *= SAMPLE_GROWTH
         self.problem.label_factors.assign(self.problem.n_labels, 1)
         return self._rescore(False)
+
+    cdef int _solve_sample(self) except -1 nogil:
+        """Newton's weights go wherever the working set lets them, so check them on the rest."""
+        cdef double reached = -1
+        for _ in range(MOST_SAMPLE_ROUNDS if self.uses_newton else 1):
+            self.design.score(self.sampler.rows, &self.problem.weights[0], &self.problem.scores[0])
+            self.problem.select(self.sampler.rows, self._reach())
+            if self.problem.primal() <= (1 + SAMPLE_GAP) * reached or self._is_out_of_budget():
+                break
+            self._improve(SAMPLE_GAP, False)
+            reached = self.problem.primal()
+        return 0
 
     cdef bint _start_warm(self) except -1 nogil:
         """Make the guess feasible, and return whether it will do."""

@@ -364,6 +364,7 @@ cdef void measure_margins(
         e = group * GROUP
         for i in range(GROUP):
             rows[i] = constraints[e + i].row
+            prefetch(&layout, constraints[min(e + i + 2 * LOOKAHEAD, count - 1)].row)
         dot_group(&layout, rows, weights, margins + e)
         for i in range(GROUP):
             margins[e + i] *= constraints[e + i].sign
@@ -397,6 +398,8 @@ cdef void add_constraints(
         n_grouped = count_grouped(&layout, n_listed)
         for group in range(n_grouped // GROUP):
             for i in range(GROUP):
+                e = listed[min(group * GROUP + i + 2 * LOOKAHEAD, n_listed - 1)]
+                prefetch(&layout, constraints[e].row)
                 e = listed[group * GROUP + i]
                 rows[i], signed_factors[i] = constraints[e].row, constraints[e].sign * factors[e]
             add_group(&layout, rows, signed_factors, weights)
