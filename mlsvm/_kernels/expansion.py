@@ -61,7 +61,8 @@ class KernelExpansion(Expansion):
         self.values_per_row = self.n_outputs + self._n_dense_features
 
     def scores(self, X: Any, team: Team) -> Floats:
-        return self._evaluate(self.basis.gram_with(X, team, False, self._goes_row_by_row(X)), X)
+        as_sources = self._goes_row_by_row(X)
+        return self._evaluate(self.basis.gram_with(X, team, False, as_sources), as_sources)
 
     def rough_scores(self, X: Any, team: Team) -> tuple[Floats, Floats | float]:
         if X.shape[0] >= _FEW_ROWS:
@@ -69,11 +70,11 @@ class KernelExpansion(Expansion):
             gram = self.basis.gram_with(X, team, True, as_sources)
             errors = score_errors(self.coefficients, gram, as_sources)
             if errors.mean() < _USELESS_ERROR:
-                return self._evaluate(gram, X), errors
+                return self._evaluate(gram, as_sources), errors
         return super().rough_scores(X, team)
 
-    def _evaluate(self, gram: Gram, X: Any) -> Floats:
-        evaluate = scores_row_by_row if self._goes_row_by_row(X) else scores_side_by_side
+    def _evaluate(self, gram: Gram, as_sources: bool) -> Floats:
+        evaluate = scores_row_by_row if as_sources else scores_side_by_side
         return evaluate(self.coefficients, gram)
 
     def _goes_row_by_row(self, X: Any) -> bool:
@@ -101,18 +102,19 @@ class LinearExpansion(Expansion):
         return np.ascontiguousarray(self._weights, float)
 
     def scores(self, X: Any, team: Team) -> Floats:
-        if issparse(X) and not issparse(self._weights):
-            scores = multiply(X, self._weights_by_feature, team)
-        else:
-            n_rows = X.shape[0]
-            rows_per_task = 1 + _VALUES_PER_LINEAR_TASK // (X.size // n_rows + self.n_outputs)
-            if n_rows <= rows_per_task:
-                scores = self._multiply(X)
-            else:
-                tasks = gen_batches(n_rows, rows_per_task)
-                scores = np.concatenate(team.map(lambda rows: self._multiply(X[rows]), tasks))
+        scores = self._products(X, team)
         scores += self._intercept
         return scores
+
+    def _products(self, X: Any, team: Team) -> Floats:
+        if issparse(X) and not issparse(self._weights):
+            return multiply(X, self._weights_by_feature, team)
+        n_rows = X.shape[0]
+        rows_per_task = 1 + _VALUES_PER_LINEAR_TASK // (X.size // n_rows + self.n_outputs)
+        if n_rows <= rows_per_task:
+            return self._multiply(X)
+        tasks = gen_batches(n_rows, rows_per_task)
+        return np.concatenate(team.map(lambda rows: self._multiply(X[rows]), tasks))
 
     def _multiply(self, X: Any) -> Floats:
         product = X @ self._weights
