@@ -1,9 +1,8 @@
 # The plain structures that the kernel modules pass to each other.
 
-from libcpp.vector cimport vector
-
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.memory cimport Scratch
+from mlsvm._native.vector cimport vector
 
 cdef enum:
     MAX_BLOCK = 512  # sets the size of tiles, which bounds the scratch memory

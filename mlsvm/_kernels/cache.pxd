@@ -1,5 +1,6 @@
 cimport cython
-from libcpp.vector cimport vector
+
+from mlsvm._native.vector cimport vector
 
 cdef struct Slot:
     char* row

@@ -1,8 +1,7 @@
-from libcpp.vector cimport vector
-
 from mlsvm._kernels.block cimport Targets
 from mlsvm._kernels.gram cimport Gram
 from mlsvm._native.memory cimport Scratch
+from mlsvm._native.vector cimport vector
 
 
 cdef class Coefficients:

@@ -1,7 +1,6 @@
-from libcpp.vector cimport vector
-
 from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Workspace
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 
 cdef enum:
     COSTLY_KERNEL = 2  # nanoseconds a value, above which it pays to compute none twice

@@ -1,10 +1,9 @@
-from libcpp.vector cimport vector
-
 from mlsvm._kernels.block cimport Selection, TargetMemory, Targets
 from mlsvm._kernels.cache cimport RowCache
 from mlsvm._kernels.gram cimport Gram
 from mlsvm._kernels.sum_loops cimport Outputs, Term
 from mlsvm._native.blas cimport Strided
+from mlsvm._native.vector cimport vector
 
 
 cdef class KernelMatrix:

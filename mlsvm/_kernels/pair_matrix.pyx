@@ -10,6 +10,7 @@ cimport cython
 
 from mlsvm._kernels.block cimport Selection, part, value_size
 from mlsvm._kernels.gram cimport Gram
+from mlsvm._native.vector cimport copy_into
 
 
 @cython.final
@@ -29,7 +30,7 @@ cdef class PairMatrix(KernelMatrix):
     cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil:
         cdef Py_ssize_t label, start
         self.sources.assign(sources.indices, sources.indices + sources.count)
-        self.targets = self.sources
+        copy_into(self.targets, self.sources)
         for label in range(<Py_ssize_t>self.pieces.size()):
             start = self.class_start[label]
             (<KernelMatrix>self.pieces[label]).select(

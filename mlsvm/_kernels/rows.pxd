@@ -1,7 +1,6 @@
-from libcpp.vector cimport vector
-
 from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Workspace
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 
 
 cdef class Rows:

@@ -8,7 +8,6 @@ import numpy as np
 
 cimport cython
 from libc.string cimport memcpy
-from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport (
     Block, Selection, TargetMemory, Targets, count_from, everything, is_consecutive, locate, mirror,
@@ -19,6 +18,7 @@ from mlsvm._kernels.sum_loops cimport gather
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport count_pieces
+from mlsvm._native.vector cimport vector
 
 cdef enum:
     BAND = 128  # rows computed at once, from the diagonal rightwards

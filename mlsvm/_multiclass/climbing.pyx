@@ -14,7 +14,8 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp
 from libc.stdint cimport uint64_t
-from libcpp.vector cimport vector
+
+from mlsvm._native.vector cimport vector
 
 cdef enum:
     TRIALS_PER_ENTRY = 20

@@ -7,10 +7,10 @@ import numpy as np
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libcpp.vector cimport vector
 
 from mlsvm._kernels.evaluation cimport Coefficients, RowReader, error_bound
 from mlsvm._kernels.gram cimport Gram
+from mlsvm._native.vector cimport vector
 
 cdef enum:
     UNDECIDED = -1

@@ -1,7 +1,7 @@
 # Vectors that start on a cache line, so that no vector load straddles two. A long one asks for huge
 # pages, as NumPy does, which are much quicker to touch for the first time and to read scattered.
 
-from libcpp.vector cimport vector
+from mlsvm._native.vector cimport vector
 
 cdef extern from * nogil:
     """

@@ -1,7 +1,8 @@
 cimport cython
 from libcpp.atomic cimport atomic
 from libcpp.mutex cimport mutex
-from libcpp.vector cimport vector
+
+from mlsvm._native.vector cimport vector
 
 # One share of a parallel loop. `thread` is below `n_threads`, and selects scratch memory.
 ctypedef int (*Task)(void* context, Py_ssize_t index, int thread) except -1 nogil
@@ -29,7 +30,7 @@ cdef class Team:
     cdef dict thread_numbers
     cdef bint has_helpers
     cdef double started_at
-    cdef double deadline
+    cdef public double deadline
     cdef double polled_at
     cdef mutex lock
     cdef vector[Loop*] open_loops
@@ -43,6 +44,7 @@ cdef class Team:
     cdef int for_each(self, Task task, void* context, Py_ssize_t count, int thread) except -1 nogil
     cdef int check(self, int thread) except -1 nogil
     cpdef bint out_of_time(self) noexcept nogil
+    cpdef double time_left(self) noexcept nogil
     cpdef void advance(self, Py_ssize_t n_done) noexcept nogil
     cpdef int current_thread(self) except -1
 

@@ -13,17 +13,14 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
+from mlsvm._native.clock cimport seconds_now
+
 cdef extern from * nogil:
     """
     #include <chrono>
     #include <thread>
-    static double seconds_now() {
-        auto now = std::chrono::steady_clock::now().time_since_epoch();
-        return std::chrono::duration<double>(now).count();
-    }
     static void nap() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
     """
-    double seconds_now()
     void nap()
     void yield_core "std::this_thread::yield"()
 
@@ -96,6 +93,10 @@ cdef class Team:
     cpdef bint out_of_time(self) noexcept nogil:
         """Return whether `max_time` has passed."""
         return self.deadline < INFINITY and seconds_now() > self.deadline
+
+    cpdef double time_left(self) noexcept nogil:
+        """Return the seconds until `max_time`, which may be negative or infinite."""
+        return self.deadline - seconds_now()
 
     cpdef void advance(self, Py_ssize_t n_done) noexcept nogil:
         """Count finished problems, for the progress bar."""

@@ -15,7 +15,6 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
-from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Selection, count_from, everything, part
 from mlsvm._kernels.gram cimport COSTLY_KERNEL, Gram
@@ -25,6 +24,7 @@ from mlsvm._native.blas cimport Strided
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.joint.iterate cimport Iterate
 from mlsvm._solvers.joint.row cimport Row
 from mlsvm._solvers.joint.row_steps cimport make_rule, row_slack, row_violation

@@ -1,6 +1,5 @@
-from libcpp.vector cimport vector
-
 from mlsvm._native.memory cimport Scratch
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.joint.row cimport Row
 from mlsvm._solvers.joint.row_steps cimport Rule
 

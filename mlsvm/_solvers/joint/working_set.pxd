@@ -1,11 +1,11 @@
 cimport cython
-from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport Selection
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Outputs
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.memory cimport Scratch
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.joint.iterate cimport Iterate
 
 # What the sweeps of one problem share.

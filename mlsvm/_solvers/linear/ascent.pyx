@@ -10,6 +10,7 @@ Once a problem has proved slow, momentum carries each sweep on into the next.
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 
+from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, Sweep
 from mlsvm._solvers.linear.row_loops cimport centre_outputs
 
@@ -88,7 +89,8 @@ cdef class Ascent:
     cdef int _push(self) except -1 nogil:
         """Move the shares on by a part of their last change, as far as their bounds allow."""
         if self.n_sweeps == 0:
-            self.previous = self.pushed = self.problem.shares
+            copy_into(self.previous, self.problem.shares)
+            copy_into(self.pushed, self.problem.shares)
             return 0
         cdef size_t e, count = self.problem.shares.size()
         cdef double* shares = self.problem.shares.data()

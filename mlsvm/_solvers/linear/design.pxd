@@ -1,8 +1,8 @@
 cimport cython
-from libcpp.vector cimport vector
 
 from mlsvm._native.memory cimport Buffer
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, Row
 
 cdef int refuse_overflow(double size) except -1 nogil
@@ -37,7 +37,9 @@ cdef class Design:
     cdef vector[int] used_columns
     cdef vector[int] new_column
 
-    cdef int take(self, const vector[Py_ssize_t]& members, Py_ssize_t n_outputs) except -1 nogil
+    cdef int take(
+        self, const Py_ssize_t* members, size_t n_members, Py_ssize_t n_outputs
+    ) except -1 nogil
     cdef int take_all(self, Py_ssize_t n_outputs) except -1 nogil
     cdef int _lay_out(self, Py_ssize_t n_outputs) except -1 nogil
     cdef int drop_unused_columns(self) except -1 nogil

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport whole_lines
+from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.row_loops cimport (
     MOST_PADDED,
     add,
@@ -119,17 +120,19 @@ cdef class Design:
         self.samples = samples
         self.team = team
 
-    cdef int take(self, const vector[Py_ssize_t]& members, Py_ssize_t n_outputs) except -1 nogil:
+    cdef int take(
+        self, const Py_ssize_t* members, size_t n_members, Py_ssize_t n_outputs
+    ) except -1 nogil:
         """Turn to the given rows of the samples."""
         cdef size_t i
-        self.rows.resize(members.size())
-        for i in range(members.size()):
+        self.rows.resize(n_members)
+        for i in range(n_members):
             self.rows[i] = self.samples.rows[members[i]]
             self.rows[i].index = i
         return self._lay_out(n_outputs)
 
     cdef int take_all(self, Py_ssize_t n_outputs) except -1 nogil:
-        self.rows = self.samples.rows
+        copy_into(self.rows, self.samples.rows)
         return self._lay_out(n_outputs)
 
     cdef int _lay_out(self, Py_ssize_t n_outputs) except -1 nogil:

@@ -7,6 +7,7 @@ or not.
 
 cimport cython
 
+from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.row_loops cimport add_scaled, centre_outputs
 
 import numpy as np
@@ -26,10 +27,10 @@ cdef class Expansion:
     cdef int find(self) except -1 nogil:
         """Start from the multipliers, and bring `weights` as near the problem's as may be."""
         cdef Py_ssize_t e, count = self.problem.shares.size()
-        self.constraints = self.problem.constraints
+        copy_into(self.constraints, self.problem.constraints)
         self.coefficients.assign(count, 0)
         self.weights.assign(self.design.n_weights, 0)
-        self.remainder = self.problem.weights
+        copy_into(self.remainder, self.problem.weights)
         for e in range(self.design.layout.n_outputs):
             self.remainder[self.design.intercept_at(e)] = 0
         cdef const double* remainder = self.remainder.data()
@@ -47,15 +48,15 @@ cdef class Expansion:
 
     cdef int replace_working_set(self) except -1 nogil:
         """Leave the coefficients where the multipliers are read. No solver can go on from there."""
-        self.problem.constraints = self.constraints
-        self.problem.shares = self.coefficients
+        copy_into(self.problem.constraints, self.constraints)
+        copy_into(self.problem.shares, self.coefficients)
         self.problem.costs.assign(self.constraints.size(), 1)
         return 0
 
     cdef int _fit_remainder(self, double stiffness) except -1 nogil:
         """Find `correction` by ridge regression, whose equations have the form of Newton's."""
         cdef size_t e
-        self.hessian.curvature.constraints = self.constraints
+        copy_into(self.hessian.curvature.constraints, self.constraints)
         self.hessian.curvature.diagonal.assign(self.constraints.size(), stiffness)
         self.hessian.curvature.coupling.clear()
         self.hessian.damping = 1e-9 * stiffness * self.design.layout.constant ** 2 or 1

@@ -1,7 +1,7 @@
 cimport cython
-from libcpp.vector cimport vector
 
 from mlsvm._native.memory cimport Buffer
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.design cimport Design
 from mlsvm._solvers.linear.hinges cimport Curvature
 from mlsvm._solvers.linear.row_loops cimport Row

@@ -10,6 +10,7 @@ from libcpp.algorithm cimport swap
 from scipy.linalg.cython_blas cimport dsyrk, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
+from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.row_loops cimport (
     Constraint,
     Layout,
@@ -186,7 +187,7 @@ cdef class Factor:
         cdef Py_ssize_t j
         cdef double* entry
         cdef int failure
-        self.lower = self.sum
+        copy_into(self.lower, self.sum)
         if self.sums_to_zero and not self.by_output:
             self._centre()
         for j in range(self.n_blocks * self.order):

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
-from libcpp.vector cimport vector
 
 from mlsvm._native.memory cimport Buffer
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.design cimport Design
 from mlsvm._solvers.linear.row_loops cimport Constraint, Row
 
@@ -81,12 +81,12 @@ cdef class Hinges:
     cdef Py_ssize_t count_support(self) noexcept nogil
     cdef double total_multiplier(self) noexcept nogil
     cdef double stretch(self) noexcept nogil
-    cdef bint choose_stretching(self) noexcept nogil
-    cdef double primal(self) noexcept nogil
+    cdef bint choose_stretching(self) except -1 nogil
+    cdef double primal(self) except? -1 nogil
     cdef double dual(self, const double* weights) except? -1 nogil
     cdef double slackness(self, double primal) except? -1 nogil
 
-    cdef double loss(self) noexcept nogil
+    cdef double loss(self) except? -1 nogil
     cdef double penalty(self) except? -1 nogil
     cdef void respond(self, const double* pushes, double width, double* shares) noexcept nogil
     cdef int linearise(self, double width, Curvature* curvature) except -1 nogil

@@ -96,7 +96,7 @@ cdef class Hinges:
             worst = max(worst, error)
         return self.margin / (self.margin - worst) if worst < self.margin else INFINITY
 
-    cdef bint choose_stretching(self) noexcept nogil:
+    cdef bint choose_stretching(self) except -1 nogil:
         """Set and return `is_stretched`: whether that is better, and leaves the shares feasible.
 
         Where the cost is large for separable rows, tiny errors would otherwise make a large gap.
@@ -118,7 +118,7 @@ cdef class Hinges:
         self.is_stretched = penalty * (factor ** 2 - 1) < self.loss()
         return self.is_stretched
 
-    cdef double primal(self) noexcept nogil:
+    cdef double primal(self) except? -1 nogil:
         """Return the primal objective."""
         cdef double penalty = self.design.penalised_inner(&self.weights[0], &self.weights[0]) / 2
         if self.is_stretched:
@@ -140,7 +140,7 @@ cdef class Hinges:
         primal -= inner(self.products.data(), self.errors.data(), self.errors.size())
         return primal + self.penalty()
 
-    cdef double loss(self) noexcept nogil:
+    cdef double loss(self) except? -1 nogil:
         cdef size_t e
         cdef double ridge = self.ridge, top = self.top
         self.products.resize(self.errors.size())

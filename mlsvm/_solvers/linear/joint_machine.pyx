@@ -1,9 +1,9 @@
 """Train one joint machine: from a `Problem` to `ManyClass`, and back to a `Solution`."""
 
 from libc.math cimport isinf
-from libcpp.vector cimport vector
 
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.joint.row_steps cimport Kind, fill_coefficients
 from mlsvm._solvers.linear.design cimport Design, Samples
 from mlsvm._solvers.linear.many_class cimport ManyClass
@@ -23,9 +23,10 @@ def train_joint(Samples samples, problem, formulation, settings, Team team):
     """Return the `Solution` of a problem with one set of costs."""
     members = np.flatnonzero(problem.costs[0])
     labels, costs = problem.labels[members], problem.costs[0, members]
+    cdef const Py_ssize_t[::1] member_view = members
     cdef Design design = Design(samples, team)
     design.thread = team.current_thread()
-    design.take(to_vector(members), problem.n_classes)
+    design.take(&member_view[0], len(members), problem.n_classes)
 
     kind = ManyClass
     if formulation.norm_order > 1 and problem.n_classes > 2 and not isinf(costs[0]):
@@ -56,12 +57,6 @@ def train_joint(Samples samples, problem, formulation, settings, Team team):
         status=np.array([rounds.status], np.int8),
         coef=coef,
     )
-
-
-cdef vector[Py_ssize_t] to_vector(const Py_ssize_t[::1] values):
-    cdef vector[Py_ssize_t] result
-    result.assign(&values[0], &values[0] + values.shape[0])
-    return result
 
 
 cdef admit_guess(ManyClass machine, const double[:, :] multipliers):
@@ -113,7 +108,7 @@ cdef read_dual(ManyClass machine, const Py_ssize_t[::1] members, Py_ssize_t n_ro
 cdef bint is_pinned(ManyClass machine) except -1:
     """Return whether free multipliers tie all the intercepts, as they nearly always do."""
     cdef Py_ssize_t i, e, other, n_groups = machine.n_labels + machine.sums_to_zero
-    cdef vector[Py_ssize_t] groups = range(machine.n_labels + 1)
+    cdef Py_ssize_t[::1] groups = np.arange(machine.n_labels + 1)
     cdef double total
     for i in range(<Py_ssize_t>machine.starts.size() - 1):
         other, total = machine.constraints[machine.starts[i]].rival + 1, 0
@@ -130,11 +125,11 @@ cdef bint is_pinned(ManyClass machine) except -1:
     return False
 
 
-cdef bint join(vector[Py_ssize_t]& groups, Py_ssize_t a, Py_ssize_t b) noexcept:
+cdef bint join(Py_ssize_t[::1] groups, Py_ssize_t a, Py_ssize_t b) noexcept:
     """Merge the groups of two members, and return whether they were apart."""
     cdef Py_ssize_t member, kept = groups[a], merged = groups[b]
     if kept != merged:
-        for member in range(<Py_ssize_t>groups.size()):
+        for member in range(len(groups)):
             if groups[member] == merged:
                 groups[member] = kept
     return kept != merged

@@ -9,10 +9,10 @@ cimport cython
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport swap
-from libcpp.vector cimport vector
 
 from mlsvm._native.memory cimport LINE, Buffer, whole_lines
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.design cimport Design, Samples
 from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, random_below
 from mlsvm._solvers.linear.lanes cimport fetch_line

@@ -5,9 +5,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport count as count_of, sort
-from libcpp.vector cimport vector
 
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.design cimport Design, Samples
 from mlsvm._solvers.linear.rounds cimport Rounds
 from mlsvm._solvers.linear.row_loops cimport Constraint
@@ -176,7 +176,7 @@ cdef class Trainer:
             return 0
 
         self.design.thread = thread
-        self.design.take(self.members, 1)
+        self.design.take(self.members.data(), self.members.size(), 1)
         if self.batch.has_sparse_coef:
             self.design.drop_unused_columns()
         self.problem.margin = 1

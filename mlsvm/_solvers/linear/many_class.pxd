@@ -1,6 +1,5 @@
-from libcpp.vector cimport vector
-
 from mlsvm._native.memory cimport Buffer
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.joint.row_steps cimport Rule
 from mlsvm._solvers.linear.hinges cimport Hinges
 from mlsvm._solvers.linear.row_loops cimport Constraint, Row

@@ -13,6 +13,7 @@ The scales of the features matter little, and a huge cost is approached by stage
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 
+from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.hessian cimport DIAGONAL
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport add_scaled, centre_outputs, inner
@@ -123,7 +124,7 @@ cdef class Newton:
     cdef int _anchor(self) except -1 nogil:
         cdef size_t e
         cdef double tether = self.width - self.problem.ridge if self.problem.can_anchor else 0
-        self.anchors = self.problem.shares
+        copy_into(self.anchors, self.problem.shares)
         for e in range(self.pushes.size()):
             self.pushes[e] = self.problem.errors[e] + self.overshoot + tether * self.anchors[e]
         self.problem.respond(self.pushes.data(), self.width, self.problem.shares.data())

@@ -36,7 +36,7 @@ cdef class Rounds:
 
     cdef int solve(self, Py_ssize_t n_iter) except -1 nogil
 
-    cdef Status _status_after(self, int progress) noexcept nogil
+    cdef Status _status_after(self, int progress) except Status.RUNNING nogil
     cdef int _prepare(self) except -1 nogil
     cdef int _start_cold(self) except -1 nogil
     cdef int _solve_sample(self) except -1 nogil

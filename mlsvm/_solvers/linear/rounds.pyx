@@ -8,6 +8,7 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 
+from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.choice cimport ascent_is_behind, scoring_work, suits_newton
 from mlsvm._solvers.linear.design cimport refuse_overflow
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
@@ -63,7 +64,7 @@ cdef class Rounds:
         self.design.team.advance(1)
         return 0
 
-    cdef Status _status_after(self, int progress) noexcept nogil:
+    cdef Status _status_after(self, int progress) except Status.RUNNING nogil:
         if progress == ARRIVED or (progress == STUCK and self.gap <= max(self.tol, ROUNDING_GAP)):
             return Status.CONVERGED
         if progress == UNBOUNDED or (progress == STUCK and self.problem.primal() == INFINITY):
@@ -78,7 +79,7 @@ cdef class Rounds:
         cdef Py_ssize_t n_rows = self.design.rows.size()
         self.sampler.reset()
         if not self.sampler.draw(SMALLEST_SAMPLE, False):
-            self.sampler.rows = self.design.rows
+            copy_into(self.sampler.rows, self.design.rows)
         self.design.survey(
             self.sampler.rows,
             self.problem.fit_intercept,
@@ -267,7 +268,7 @@ cdef class Rounds:
         for output in range(self.design.layout.n_outputs):
             place = self.design.intercept_at(output)
             weights[place] = self.problem.weights[place]
-        self.problem.weights = weights
+        copy_into[Buffer](self.problem.weights, weights)
         return 0
 
     cdef int _measure_gap(self, double dual) except -1 nogil:

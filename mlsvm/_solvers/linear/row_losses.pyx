@@ -12,7 +12,7 @@ cdef class WorstError(ManyClass):
         super().__init__(*args)
         self.is_separable, self.takes_maximum = False, True
 
-    cdef double loss(self) noexcept nogil:
+    cdef double loss(self) except? -1 nogil:
         cdef Py_ssize_t i, e
         cdef double worst, total = 0
         for i in range(<Py_ssize_t>self.starts.size() - 1):
@@ -91,7 +91,7 @@ cdef class NormOfErrors(ManyClass):
         super().__init__(*args)
         self.is_separable = self.can_anchor = False
 
-    cdef double loss(self) noexcept nogil:
+    cdef double loss(self) except? -1 nogil:
         cdef Py_ssize_t i, first, count
         cdef double total = 0
         for i in range(<Py_ssize_t>self.starts.size() - 1):

@@ -1,6 +1,6 @@
 cimport cython
-from libcpp.vector cimport vector
 
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.hinges cimport Hinges
 from mlsvm._solvers.linear.row_loops cimport Row
 

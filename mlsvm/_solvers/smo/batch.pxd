@@ -1,8 +1,7 @@
-from libcpp.vector cimport vector
-
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Term
 from mlsvm._native.memory cimport Scratch
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.smo.machine cimport Machine
 from mlsvm._solvers.smo.working_set cimport Desk
 from mlsvm._solvers.stopping cimport Rules

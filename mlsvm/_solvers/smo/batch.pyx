@@ -108,11 +108,13 @@ cdef int play_one(void* context, Py_ssize_t index, int thread) except -1 nogil:
 cdef int apply_changes(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
     cdef Py_ssize_t m
     cdef Term term
+    cdef Machine* machine
     batch.terms.clear()
     for m in range(<Py_ssize_t>batch.machines.size()):
-        for term in batch.machines[m].changes:
+        machine = &batch.machines[m]
+        for term in machine.changes:
             batch.terms.push_back(Term(term.source, m, term.weight))
-        batch.machines[m].changes.clear()
+        machine.changes.clear()
     cdef Outputs gradients = Outputs(batch.machines[0].gradient, padded(batch.rows.size()))
     return matrix.add_product(batch.terms, gradients, thread)
 

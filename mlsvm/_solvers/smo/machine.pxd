@@ -1,6 +1,5 @@
-from libcpp.vector cimport vector
-
 from mlsvm._kernels.sum_loops cimport Term
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
 from mlsvm._solvers.status cimport Status
 from mlsvm._solvers.stopping cimport Progress

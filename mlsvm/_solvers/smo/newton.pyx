@@ -10,12 +10,12 @@ factorisation serves the whole path. The tiny ridge sends flat directions straig
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport sqrt
-from libcpp.vector cimport vector
 from scipy.linalg.cython_blas cimport daxpy, ddot, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
 from mlsvm._kernels.block cimport load, locate, store
 from mlsvm._kernels.sum_loops cimport Outputs, Term, add_terms
+from mlsvm._native.vector cimport copy_into, vector
 from mlsvm._solvers.smo.step_loops cimport moved_towards, set_variable
 
 cdef cppclass Path:
@@ -124,7 +124,7 @@ cdef int constrain(Path* path) except -1 nogil:
 
 cdef Py_ssize_t walk(Path* path, const Subproblem* problem) except -2 nogil:
     """Go towards the maximum. Return the variable whose bound ended the move, or -1."""
-    path.direction = path.remaining
+    copy_into(path.direction, path.remaining)
     cdef double* d = path.direction.data()
     cdef double drift = 0, n_moving = 0, fraction = 1, room
     cdef Py_ssize_t a, blocker = -1

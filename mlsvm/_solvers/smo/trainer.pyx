@@ -15,7 +15,6 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 from libcpp.atomic cimport atomic
-from libcpp.vector cimport vector
 
 from mlsvm._kernels.block cimport everything, value_size
 from mlsvm._kernels.gram cimport COSTLY_KERNEL, Gram
@@ -24,6 +23,7 @@ from mlsvm._kernels.pair_matrix cimport PairMatrix
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.smo.batch cimport Batch, allocate, solve, start
 from mlsvm._solvers.smo.machine cimport Machine, Summary, summarise
 from mlsvm._solvers.smo.working_set cimport SMALL_PROBLEM, Desk
@@ -58,7 +58,7 @@ cdef class Trainer:
     cdef bint squared, fit_intercept, is_one_group, shares_pairs
     cdef const Py_ssize_t[::1] class_start
     cdef const double[:, ::1] costs
-    cdef vector[Py_ssize_t] parents
+    cdef const Py_ssize_t[::1] parents
     cdef const signed char[:, :] code  # None for pairs, which have `pairs` instead
     cdef vector[int] pairs
     cdef const double[:, :] side_weights  # or None
@@ -81,7 +81,7 @@ cdef class Trainer:
         self.n_variants, self.n_rows = problem.costs.shape
         self.squared, self.fit_intercept = machines.squared, problem.fit_intercept
         self.class_start, self.costs = problem.class_start, problem.costs
-        self.parents = problem.parents
+        self.parents = np.array(problem.parents, np.intp)
         self.code, self.side_weights = machines.code, machines.side_weights
         cdef int first, second
         if machines.code is None:

@@ -1,8 +1,8 @@
 from libcpp.utility cimport pair
-from libcpp.vector cimport vector
 
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._native.memory cimport Scratch
+from mlsvm._native.vector cimport vector
 from mlsvm._solvers.smo.machine cimport Machine
 from mlsvm._solvers.stopping cimport Rules
 
