@@ -5,8 +5,10 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from mlsvm._estimators.base import BaseSVC
 
-def unwrap(estimator: Any, kind: type, expected: str) -> tuple[list[Any], Any]:
+
+def unwrap(estimator: Any, kind: type[BaseSVC], expected: str) -> tuple[list[Any], Any]:
     """Return the fitted transformers that come before the model, and the model."""
     transformers = []
     while hasattr(estimator, "best_estimator_") or isinstance(estimator, Pipeline):
@@ -21,7 +23,7 @@ def unwrap(estimator: Any, kind: type, expected: str) -> tuple[list[Any], Any]:
             f"Got {type(estimator).__name__}."
         )
     check_is_fitted(estimator)
-    return transformers, estimator
+    return transformers, estimator._snapshot()  # which another thread's refit cannot change
 
 
 def transform(transformers: list[Any], X: Any) -> Any:

@@ -33,7 +33,7 @@ def test_probabilities_stay(targets):
 def test_the_original_is_untouched():
     model = OneVsOneSVC(kernel="linear").fit(X, y)
     scores = model.decision_function(X)
-    model.compact().coef_[:] = 0
+    model.compact().coef_ = np.zeros_like(model.coef_)
     assert_array_equal(model.support_vectors_, X[model.support_])
     assert_array_equal(pickle.loads(pickle.dumps(model)).decision_function(X), scores)
 

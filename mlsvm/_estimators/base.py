@@ -12,11 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, fitted_kernel, previous_solution
+from mlsvm._estimators.fitted import (
+    FITTED_ATTRIBUTES,
+    PUBLIC_ATTRIBUTES,
+    fitted_kernel,
+    previous_solution,
+)
 from mlsvm._estimators.outcomes import showing_progress
 from mlsvm._estimators.parameters import SHARED_RULES, Rule, check_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
 from mlsvm._estimators.predictor import Predictor
+from mlsvm._estimators.read_only import locked_copy
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import Targets, read_targets
 from mlsvm._estimators.training import Training
@@ -89,8 +95,8 @@ class BaseSVC(Predictor):
         self : object
             The fitted estimator.
         """
-        (fitted,) = self._fit_path(X, y, sample_weight, [self.C])
-        self.__dict__ = fitted.__dict__
+        (fitted,) = self._snapshot()._fit_path(X, y, sample_weight, [self.C])
+        self.__dict__ = fitted.__dict__  # in one step, since another thread may be predicting
         return self
 
     def compact(self: _Self) -> _Self:
@@ -111,14 +117,14 @@ class BaseSVC(Predictor):
         >>> model.predict([[4.5]]).tolist(), hasattr(model, "support_vectors_")
         (['b'], False)
         """
-        self._check_fitted()
-        kernel = fitted_kernel(self).function
+        model = self._snapshot()
+        model._check_fitted()
+        kernel = fitted_kernel(model).function
         if kernel != "linear":
             raise ValueError(
                 f"Only a linear model can be made compact. This one was fitted with {kernel=}, "
                 "which needs the support vectors to predict."
             )
-        model = self._copy(fitted=True)
         for name in ("support_", "support_vectors_", "dual_coef_"):
             model.__dict__.pop(name, None)
         return deepcopy(model)
@@ -196,8 +202,11 @@ class BaseSVC(Predictor):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, locked_copy(value) if name in PUBLIC_ATTRIBUTES else value)
+
     def __getstate__(self) -> dict[str, Any]:
         return save_state(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(restore_state(state))
+        self.__dict__.update(restore_state(state, self._rules))

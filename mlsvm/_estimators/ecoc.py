@@ -8,8 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlsvm._estimators.class_order import line_up
 from mlsvm._estimators.docstrings import public_estimator
-from mlsvm._estimators.parameters import Rule, check_parameter, is_among, is_integer, one_of
+from mlsvm._estimators.parameters import (
+    LABELS,
+    Rule,
+    check_parameter,
+    is_among,
+    is_integer,
+    one_of,
+)
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
@@ -17,7 +25,7 @@ from mlsvm._multiclass.calibration import Coupling, Method, Softmax
 from mlsvm._multiclass.code_words import LOSSES, NearestCodeWord
 from mlsvm._multiclass.codes import CODE_NAMES, closest_rows, design_code, read_code
 from mlsvm._multiclass.decoders import Decoder
-from mlsvm._typing import Code
+from mlsvm._typing import Code, Indices
 
 _RULES = {
     "code": Rule(
@@ -25,6 +33,7 @@ _RULES = {
         lambda v: is_among(v, CODE_NAMES) or (not isinstance(v, str) and hasattr(v, "__len__")),
     ),
     "n_machines": Rule("None or an integer", lambda value: value is None or is_integer(value)),
+    "class_order": LABELS,
     "decoding": one_of(*LOSSES),
 }
 
@@ -50,7 +59,8 @@ class ECOCSVC(Reduction, Probabilistic):
         - "bch": a BCH code, of up to 63 machines for 1,024 classes and 127 beyond.
         - "dense": ``10 log2(k)`` splits, chosen to keep words, and columns, far apart.
         - "sparse": likewise ``15 log2(k)``, each leaving out about half the classes.
-        - "ordinal": ``k - 1`` machines, each positive for the classes after a cut.
+        - "ordinal": ``k - 1`` machines, each positive for the classes after a cut in
+          `class_order`.
         - "ternary": every split of every subset; up to 10 classes.
         - "ovr", "ovo": a machine for each class, or for each pair.
 
@@ -58,6 +68,9 @@ class ECOCSVC(Reduction, Probabilistic):
     n_machines : int, default=None
         The length of an "auto", "bch", "dense" or "sparse" code. None is the length above, or the
         number of distinct columns if that is less.
+    class_order : array-like of shape (n_classes,), default=None
+        For ``code="ordinal"``, all the labels from lowest to highest. None takes the order of an
+        ordered Categorical, or that of numbers. Strings with no order are refused.
     decoding : str, default="hinge"
         The loss of a margin z, which is a machine's score times a class's side in it. A class's
         score is minus its mean loss, over the machines that it takes part in.
@@ -106,6 +119,7 @@ class ECOCSVC(Reduction, Probabilistic):
         loss: str = "hinge",
         code: str | ArrayLike = "auto",
         n_machines: int | None = None,
+        class_order: ArrayLike | None = None,
         decoding: str = "hinge",
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
@@ -127,10 +141,26 @@ class ECOCSVC(Reduction, Probabilistic):
         if isinstance(self.code, str):
             n_classes = len(targets.trained)
             self._code_ = design_code(self.code, n_classes, self.n_machines, self._seed())
+            if self.code == "ordinal" and n_classes > 2:
+                assert self._code_ is not None
+                self._code_ = self._code_[self._ranks(targets)]
         else:
             self._code_ = read_code(self.code, targets.classes, self.n_machines)[targets.trained]
         code = self._code()
         self.min_distance_ = 1 if code is None else closest_rows(code)[0]
+
+    def _ranks(self, targets: Targets) -> Indices:
+        """Return each trained class's place in the order."""
+        classes = targets.classes[targets.trained]
+        order = targets.categories if self.class_order is None else self.class_order
+        if order is not None:
+            return line_up(classes, order).argsort()
+        if classes.dtype.kind in "OUT":
+            raise ValueError(
+                f"code='ordinal' needs the order of the classes {classes.tolist()}, and strings "
+                "have none. List them in class_order, or make y an ordered Categorical."
+            )
+        return np.arange(len(classes))
 
     def _multiclass_code(self) -> Code | None:
         return self._code_

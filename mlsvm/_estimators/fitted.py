@@ -5,18 +5,24 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mlsvm._estimators.read_only import arrays_of, lock
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import Targets
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._kernels.kernel import Kernel
+from mlsvm._kernels.objects import Objects
 from mlsvm._solvers.problem import Solution
+from mlsvm._typing import Indices
 
 # A fit replaces or removes these. Any other attribute belongs to the user, or to a subclass.
-FITTED_ATTRIBUTES = frozenset(
+PUBLIC_ATTRIBUTES = frozenset(
     {"n_features_in_", "feature_names_in_", "classes_", "class_weight_", "gamma_", "min_distance_"}
     | {"support_", "support_vectors_", "n_support_", "dual_coef_", "coef_", "intercept_"}
-    | {"margin_", "n_iter_", "duality_gap_", "_cache_", "_kernel_", "_n_samples_", "_trained_"}
+    | {"margin_", "n_iter_", "duality_gap_"}
+)
+FITTED_ATTRIBUTES = PUBLIC_ATTRIBUTES | (
+    {"_cache_", "_kernel_", "_n_samples_", "_trained_"}
     | {"_code_", "_indicator_dtype_", "_slopes_", "_offsets_"}
 )
 
@@ -25,27 +31,35 @@ def store_solution(
     model: Any, solution: Solution, kernel: Kernel, X: Any, targets: Targets
 ) -> None:
     """Set the fitted attributes that all estimators share."""
-    used, model.dual_coef_ = solution.support()
-    model.support_ = targets.rows[used]
-    if kernel.function == "precomputed":
-        model.support_vectors_ = np.empty((0, 0))
-    elif isinstance(X, np.ndarray):
-        model.support_vectors_ = X.take(model.support_, axis=0)  # quicker than indexing
-    else:
-        model.support_vectors_ = X[model.support_]
-    model.n_support_ = targets.count_by_class(used)
-    model.intercept_ = solution.intercept
+    used, dual_coef = solution.support()
+    support = targets.rows[used]
+    arrays = {
+        "dual_coef_": dual_coef,
+        "support_": support,
+        "support_vectors_": _support_vectors(kernel, X, support),
+        "n_support_": targets.count_by_class(used),
+        "intercept_": solution.intercept,
+        "n_iter_": np.maximum(solution.n_iter, 1),
+        "duality_gap_": solution.duality_gap,
+    }
     if solution.coef is not None:
-        model.coef_ = solution.coef
-        if not issparse(model.coef_):  # predictions may use a copy, which an edit would not reach
-            model.coef_.flags.writeable = False
-    model.n_iter_ = np.maximum(solution.n_iter, 1)
-    model.duality_gap_ = solution.duality_gap
+        arrays["coef_"] = solution.coef
+    for matrix in filter(issparse, arrays.values()):
+        matrix.sort_indices()
+    vars(model).update({name: lock(array) for name, array in arrays.items()})
     model.gamma_ = kernel.gamma
     # Kept apart from the parameters, which may be changed after the fit.
     model._kernel_ = {"function": kernel.function, "degree": kernel.degree, "coef0": kernel.coef0}
     model._n_samples_ = X.shape[0]
     model._cache_ = {}
+
+
+def _support_vectors(kernel: Kernel, X: Any, support: Indices) -> Any:
+    if kernel.function == "precomputed":
+        return np.empty((0, 0))
+    if isinstance(X, Objects):
+        return X.take(support)
+    return X[support] if issparse(X) else X.take(support, axis=0)  # quicker than indexing
 
 
 def fitted_kernel(model: Any) -> Kernel:
@@ -61,6 +75,7 @@ def expansion_of(model: Any) -> Expansion:
         parts = (model.intercept_, model.coef_)
     else:
         parts = (model.intercept_, model.dual_coef_, model.support_vectors_, model.support_)
+    parts += tuple(array for part in parts for array in arrays_of(part))
     known_parts, expansion = model._cache_.get("expansion", ((), None))
     if list(map(id, parts)) != list(map(id, known_parts)):
         expansion = _linear_expansion(model) if is_linear else _kernel_expansion(model)
@@ -81,14 +96,13 @@ def _kernel_expansion(model: Any) -> Expansion:
         rows = np.array(model.support_, np.intp)
         if np.any((rows < 0) | (rows >= model.n_features_in_)):
             raise ValueError("support_ has an index beyond the training rows.")
-    else:
+    elif callable(kernel.function):
+        vectors = Objects(vectors)
         rows = np.arange(vectors.shape[0])
-        if not callable(kernel.function):
-            if vectors.shape[1:] != (model.n_features_in_,):
-                raise ValueError(
-                    f"support_vectors_ has shape {vectors.shape}, unlike the training rows."
-                )
-            vectors = _checked(vectors)
+    elif vectors.shape[1:] == (model.n_features_in_,):
+        vectors, rows = _checked(vectors), np.arange(vectors.shape[0])
+    else:
+        raise ValueError(f"support_vectors_ has shape {vectors.shape}, unlike the training rows.")
     dual_coef = csr_array(_checked(model.dual_coef_))
     if rows.shape != dual_coef.shape[1:]:
         raise ValueError(
@@ -128,7 +142,9 @@ def previous_solution(model: Any, X: Any, targets: Targets, n_outputs: int) -> c
 
 def _has_rows(X: Any, rows: Any, expected: Any) -> bool:
     """Compare where that is possible. A wrong guess costs time, but never changes the optimum."""
-    if expected.shape[0] == 0 or expected.dtype == object:
+    if isinstance(X, Objects) or not arrays_of(expected):
+        return True
+    if expected.shape[0] == 0:  # as for a precomputed kernel
         return True
     if X.shape[1:] != expected.shape[1:] or issparse(X) != issparse(expected):
         return False

@@ -10,7 +10,13 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from mlsvm._estimators.samples import checked_csr
-from mlsvm._estimators.targets import Targets, check_length, read_class_weight, read_sample_weight
+from mlsvm._estimators.targets import (
+    Targets,
+    check_length,
+    read_class_weight,
+    read_sample_weight,
+    unboxed,
+)
 from mlsvm._typing import Floats, Indices
 
 _SIDES = np.array([0, 1])
@@ -57,7 +63,7 @@ def has_label_columns(y: Any) -> bool:
 
 def read_label_sets(y: Any, sample_weight: Any, class_weight: Any, n_samples: int) -> LabelSets:
     """Validate and encode an indicator matrix, dense or sparse, and the weights."""
-    y = checked_csr(y) if issparse(y) else check_array(y, dtype=None, input_name="y")
+    y = checked_csr(y) if issparse(y) else check_array(unboxed(y), dtype=None, input_name="y")
     check_length(y.shape[0], n_samples)
     values = y.data if issparse(y) else y
     if y.dtype.kind in "SU" or not ((values == 0) | (values == 1)).all():
@@ -80,6 +86,7 @@ def read_label_sets(y: Any, sample_weight: Any, class_weight: Any, n_samples: in
         class_start=np.arange(len(rows) + 1),
         sample_weight=weight,
         weight=weight,
+        categories=None,
         indicator=indicator,
         dtype=y.dtype.name,
     )

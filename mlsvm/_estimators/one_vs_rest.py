@@ -5,8 +5,6 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import log_expit
 from sklearn.utils import Tags
 
 from mlsvm._estimators.docstrings import public_estimator
@@ -15,9 +13,11 @@ from mlsvm._estimators.parameters import Rule
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
+from mlsvm._kernels.expansion import Expansion
 from mlsvm._multiclass.calibration import fit_sigmoid
 from mlsvm._multiclass.codes import one_vs_rest_code
 from mlsvm._multiclass.held_out import HeldOut
+from mlsvm._multiclass.model import Model, MultilabelModel
 from mlsvm._solvers.problem import Machines, Solution
 from mlsvm._typing import Code, Floats
 
@@ -126,21 +126,13 @@ class OneVsRestSVC(Reduction, Probabilistic):
 
         self._slopes_, self._offsets_ = np.hstack(team.map(fit_label, targets.classes))
 
-    def _class_scores(self, X: Any) -> Floats:
+    def _model(self, expansion: Expansion) -> Model:
         if not self._is_multilabel():
-            return super()._class_scores(X)
-        scores = self.binary_scores(X)
-        return self._slopes_ * scores + self._offsets_ if self._is_calibrated() else scores
-
-    def _labels(self, X: Any) -> NDArray[Any]:
-        if self._is_multilabel():
-            return (self._class_scores(X) > 0).astype(self._indicator_dtype_)
-        return super()._labels(X)
-
-    def _log_probabilities(self, X: Any) -> Floats:
-        if self._is_multilabel():
-            return log_expit(self._class_scores(X))
-        return super()._log_probabilities(X)
+            return super()._model(expansion)
+        decoder = self._fitted_decoder()
+        return MultilabelModel(
+            expansion, decoder, self.classes_, self._trained_, self._indicator_dtype_
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

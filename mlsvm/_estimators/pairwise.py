@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlsvm._estimators.class_order import line_up
 from mlsvm._estimators.docstrings import public_estimator
-from mlsvm._estimators.parameters import BOOLEAN, Rule
+from mlsvm._estimators.parameters import BOOLEAN, LABELS, Rule
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
@@ -121,9 +122,7 @@ class DAGSVC(_Pairwise):
     ['a', 'c']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = Reduction._rules | {
-        "class_order": Rule("None or a list of labels", lambda v: v is None or np.ndim(v) == 1)
-    }
+    _rules: ClassVar[dict[str, Rule]] = Reduction._rules | {"class_order": LABELS}
 
     def __init__(
         self,
@@ -157,14 +156,7 @@ class DAGSVC(_Pairwise):
         """Return the trained classes in the order in which they line up."""
         if self.class_order is None:
             return np.arange(len(self._trained_))
-        labels = self.classes_[self._trained_].tolist()
-        place = {label: i for i, label in enumerate(self.class_order)}
-        # Labels beyond the classes are allowed, since a fold may lack a class.
-        if len(place) < len(self.class_order) or not place.keys() >= set(labels):
-            raise ValueError(
-                f"class_order must list each of the classes {labels} once. Got {self.class_order}."
-            )
-        return np.argsort([place[label] for label in labels])
+        return line_up(self.classes_[self._trained_], self.class_order)
 
     def _decoder(self) -> Decoder:
         return Eliminations(self._order())

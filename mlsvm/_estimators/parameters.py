@@ -35,6 +35,7 @@ def one_of(*names: str) -> Rule:
 
 
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
+LABELS = Rule("None or a list of labels", lambda value: value is None or np.ndim(value) == 1)
 POSITIVE = Rule("a finite number above 0", lambda value: is_number(value) and 0 < value < math.inf)
 
 SHARED_RULES = {

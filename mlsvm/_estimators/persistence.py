@@ -4,11 +4,18 @@ A pickle names only the public class, so private modules can move. A change to t
 attributes must raise `FORMAT` and convert the older states in `restore_state`.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from scipy.sparse import csr_array
 
-FORMAT = 1
+from mlsvm._estimators.fitted import PUBLIC_ATTRIBUTES
+from mlsvm._estimators.read_only import lock
+from mlsvm._estimators.samples import checked_csr
+
+FORMAT = 2
+
+_ADDED_PARAMETERS = {"class_order": None}  # since format 1, with their defaults
 
 
 def save_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -22,12 +29,18 @@ def save_state(attributes: dict[str, Any]) -> dict[str, Any]:
     return {"format": FORMAT, "attributes": plain, "sparse": sparse}
 
 
-def restore_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Return the attributes of a pickled state."""
+def restore_state(state: dict[str, Any], parameter_names: Collection[str]) -> dict[str, Any]:
+    """Return the attributes of a pickled state, for an estimator that has these parameters."""
     if state["format"] > FORMAT:
         raise ValueError(
             f"This model was saved in format {state['format']} by a newer mlsvm. This release "
             f"reads formats up to {FORMAT}, so upgrade mlsvm to load it."
         )
     sparse = {name: csr_array(parts[:3], shape=parts[3]) for name, parts in state["sparse"].items()}
-    return state["attributes"] | sparse
+    if state["format"] == 1:  # a linear model kept the order of its rows' entries
+        sparse = {name: checked_csr(matrix) for name, matrix in sparse.items()}
+    added = {name: value for name, value in _ADDED_PARAMETERS.items() if name in parameter_names}
+    attributes = added | state["attributes"] | sparse
+    for name in PUBLIC_ATTRIBUTES & attributes.keys():
+        lock(attributes[name])
+    return attributes

@@ -1,24 +1,27 @@
-"""The flow to predict: validate, then block by block evaluate the expansion and decode it."""
+"""The flow to predict: read the fitted model, validate X, and answer block by block."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mlsvm._estimators.fitted import expansion_of
 from mlsvm._estimators.parameters import SHARED_RULES, check_parameter
 from mlsvm._estimators.samples import converted, needs_conversion, validate_samples
+from mlsvm._estimators.targets import unboxed
 from mlsvm._estimators.workers import lent_or_new_team
 from mlsvm._kernels.expansion import Expansion
 from mlsvm._multiclass.decoders import Decoder, HighestScore, split_rows
+from mlsvm._multiclass.model import Model
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
-_LOWEST_SCORE = np.finfo(float).min
+_Self = TypeVar("_Self", bound="Predictor")
+_BlockMethod: TypeAlias = Callable[[Any, Team], Any]
 
 
 class RawScores(Expansion):
@@ -62,18 +65,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
             For two classes, of shape (n_samples,) and positive for ``classes_[1]``. With
             ``probability=True`` these are log-probabilities, or for two classes the log-odds.
         """
-        return self._class_scores(X)
-
-    def _class_scores(self, X: Any) -> Floats:
-        decoder = self._fitted_decoder()
-
-        def score_block(expansion: Expansion, block: Any, team: Team) -> Floats:
-            scores = decoder.scores(expansion, block, team)
-            if len(self.classes_) == 2:
-                return decoder.score_of_second(scores)
-            return self._for_all_classes(scores)
-
-        return self._map_blocks(X, score_block)
+        return self._answer(X, lambda model: model.decisions)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict a label for each row.
@@ -89,55 +81,76 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         labels : ndarray of shape (n_samples,)
             The predicted labels. After multilabel targets, an indicator matrix.
         """
-        return self._labels(X)
+        return self._answer(X, lambda model: model.labels)
 
-    def _labels(self, X: Any) -> NDArray[Any]:
-        winners = self._map_blocks(X, self._fitted_decoder().winners)
-        return self.classes_[self._trained_[winners]]
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of the rows that are predicted right.
 
-    def _fitted_decoder(self) -> Decoder:
-        self._check_fitted()
-        return self._decoder() if len(self._trained_) > 2 else HighestScore()
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+        y : array-like of shape (n_samples,)
+            Their true labels. After multilabel targets, an indicator matrix.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        accuracy : float
+            From 0 to 1.
+        """
+        return super().score(X, unboxed(y), sample_weight)
+
+    def _snapshot(self: _Self) -> _Self:
+        """Return a shallow copy. A refit replaces all attributes at once, so this is of one fit."""
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__.update(self.__dict__)
+        return snapshot
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():  # check_is_fitted alone takes microseconds
             check_is_fitted(self)
 
-    def _for_all_classes(self, scores: Floats) -> Floats:
-        """Add columns for the classes that had no weight."""
-        if len(self._trained_) == len(self.classes_):
-            return scores
-        padded = np.full((len(scores), len(self.classes_)), _LOWEST_SCORE)
-        padded[:, self._trained_] = scores
-        return padded
+    def _fitted_decoder(self) -> Decoder:
+        return self._decoder() if len(self._trained_) > 2 else HighestScore()
 
-    def _map_blocks(self, X: Any, function: Callable[[Expansion, Any, Team], Any]) -> Any:
-        """Validate X, and stack the function's results for blocks of its rows."""
-        if isinstance(X, RawScores):
-            with lent_or_new_team(self.n_jobs) as team:
-                return function(X, np.arange(len(X.values)), team)
-        check_parameter(self, "n_jobs", SHARED_RULES["n_jobs"])
-        expansion = expansion_of(self)
-        if expansion.n_outputs != self._count_outputs():
+    def _model(self, expansion: Expansion) -> Model:
+        return Model(expansion, self._fitted_decoder(), self.classes_, self._trained_)
+
+    def _answer(self, X: Any, choose_method: Callable[[Model], _BlockMethod]) -> Any:
+        """Apply a method of the fitted model to X, reading the estimator only once."""
+        fitted = self._snapshot()
+        fitted._check_fitted()
+        check_parameter(fitted, "n_jobs", SHARED_RULES["n_jobs"])
+        expansion = X if isinstance(X, RawScores) else expansion_of(fitted)
+        if expansion.n_outputs != fitted._count_outputs():
             raise ValueError(
                 f"The fitted arrays have {expansion.n_outputs} rows, but this model's classes "
-                f"need {self._count_outputs()}."
+                f"need {fitted._count_outputs()}."
             )
-        with lent_or_new_team(self.n_jobs) as team:
-            kernel = self._kernel_["function"]
-            X = validate_samples(self, X, kernel, reset=False)
-            n_rows = X.shape[0]
-            n_copied = X.shape[1] if needs_conversion(X, kernel) else 0
-            blocks = split_rows(X, n_rows, expansion.values_per_row + n_copied)
-            if len(blocks) == 1:
-                X = converted(X, kernel) if n_copied else X
-                return np.ascontiguousarray(function(expansion, X, team))
-            for rows in blocks:
-                part = function(expansion, converted(X[rows], kernel), team)
-                if rows.start == 0:
-                    results = np.empty((n_rows, *part.shape[1:]), part.dtype)
-                results[rows] = part
-            return results
+        method = choose_method(fitted._model(expansion))
+        with lent_or_new_team(fitted.n_jobs) as team:
+            if isinstance(X, RawScores):
+                return method(np.arange(len(X.values)), team)
+            kernel = fitted._kernel_["function"]
+            X = validate_samples(fitted, X, kernel, reset=False)
+            return _in_blocks(method, X, kernel, expansion.values_per_row, team)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
+
+
+def _in_blocks(method: _BlockMethod, X: Any, kernel: Any, values_per_row: int, team: Team) -> Any:
+    """Stack the method's results for blocks of validated rows."""
+    n_rows = X.shape[0]
+    n_copied = X.shape[1] if needs_conversion(X, kernel) else 0
+    blocks = split_rows(X, n_rows, values_per_row + n_copied)
+    if len(blocks) == 1:
+        return np.ascontiguousarray(method(converted(X, kernel) if n_copied else X, team))
+    for rows in blocks:
+        part = method(converted(X[rows], kernel), team)
+        if rows.start == 0:
+            results = np.empty((n_rows, *part.shape[1:]), part.dtype)
+        results[rows] = part
+    return results

@@ -1,5 +1,6 @@
 """What ``probability=True`` adds to an estimator."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from mlsvm._estimators.targets import Targets
 from mlsvm._multiclass.calibration import Calibrated, Method, Sigmoids, Softmax
 from mlsvm._multiclass.decoders import Decoder, HighestScore
 from mlsvm._multiclass.held_out import Folds, HeldOut, deal_folds
+from mlsvm._multiclass.model import Model
+from mlsvm._native.team import Team
 from mlsvm._typing import Floats
 
 PROBABILITY_RULES = {"probability": BOOLEAN}
@@ -21,6 +24,14 @@ def _wants_probabilities(estimator: Any) -> bool:
     if not estimator.probability:
         raise AttributeError("Probabilities are available only with probability=True.")
     return True
+
+
+def _log_probabilities_of(model: Model) -> Callable[[Any, Team], Floats]:
+    if not model.is_calibrated:
+        raise NotFittedError(
+            "This model was fitted with probability=False. Fit it again for probabilities."
+        )
+    return model.log_probabilities
 
 
 class Probabilistic(BaseSVC):
@@ -46,21 +57,10 @@ class Probabilistic(BaseSVC):
     def _is_calibrated(self) -> bool:
         return self.probability and hasattr(self, "_slopes_")
 
-    def _check_calibrated(self) -> None:
-        self._check_fitted()
-        if not self._is_calibrated():
-            raise NotFittedError(
-                "This model was fitted with probability=False. Fit it again for probabilities."
-            )
-
     def _fitted_decoder(self) -> Decoder:
         if self._is_calibrated():
             return Calibrated(self._method(), self._slopes_, self._offsets_)
         return super()._fitted_decoder()
-
-    def _log_probabilities(self, X: Any) -> Floats:
-        decoder = self._fitted_decoder()
-        return self._map_blocks(X, lambda *block: self._for_all_classes(decoder.scores(*block)))
 
     @available_if(_wants_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
@@ -76,8 +76,7 @@ class Probabilistic(BaseSVC):
         log_probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        self._check_calibrated()
-        return self._log_probabilities(X)
+        return self._answer(X, _log_probabilities_of)
 
     @available_if(_wants_probabilities)
     def predict_proba(self, X: Any) -> Floats:

@@ -46,16 +46,17 @@ class Reduction(BaseSVC):
     @property
     def code_matrix_(self) -> Code:
         """Each class's side in each machine: -1, +1, or 0 if it takes no part."""
-        self._check_fitted()
-        code = self._code()
-        matrix = np.zeros((len(self.classes_), self._count_outputs()), np.int8)
+        fitted = self._snapshot()
+        fitted._check_fitted()
+        code, trained = fitted._code(), fitted._trained_
+        matrix = np.zeros((len(fitted.classes_), fitted._count_outputs()), np.int8)
         if code is None:
-            first, second = np.triu_indices(len(self._trained_), 1)
+            first, second = np.triu_indices(len(trained), 1)
             machines = np.arange(len(first))
-            matrix[self._trained_[first], machines] = 1
-            matrix[self._trained_[second], machines] = -1
+            matrix[trained[first], machines] = 1
+            matrix[trained[second], machines] = -1
         else:
-            matrix[self._trained_] = code
+            matrix[trained] = code
         return matrix
 
     def binary_scores(self, X: Any) -> Floats:
@@ -71,5 +72,4 @@ class Reduction(BaseSVC):
         scores : ndarray of shape (n_samples, n_machines)
             In the order of the columns of `code_matrix_`.
         """
-        self._check_fitted()
-        return self._map_blocks(X, lambda expansion, block, team: expansion.scores(block, team))
+        return self._answer(X, lambda model: model.raw_scores)

@@ -1,7 +1,7 @@
 """Bring X, in whatever form it is held, to the form that a kernel reads."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from scipy.sparse import coo_array, csr_array, dia_array, issparse, vstack
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from mlsvm._kernels.columns import has_repeats
+from mlsvm._kernels.kernel import MAX_MAGNITUDE
+from mlsvm._kernels.objects import Objects
 from mlsvm._typing import Matrix
 
 MAX_DIMENSION = 2**31 - 1  # row and feature numbers are stored in 32 bits
-MAX_MAGNITUDE = 1e150
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 _VALUES_PER_BATCH = 2**20
@@ -31,11 +32,11 @@ def validate_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:
     An array of numbers keeps its dtype and order, so that it can be converted a block at a time.
     For the linear kernel, sparse entries keep their order, since sorting costs more than a product.
     """
+    if callable(kernel):
+        return _read_objects(estimator, X, reset)
     if issparse(X):
         # SciPy would sort the caller's entries in place to convert their dtype.
         X = _as_csr(X) if kernel == "linear" and X.dtype in _FLOAT_TYPES else checked_csr(X)
-    if callable(kernel):
-        return _read_objects(estimator, X, reset)
     X = _read_matrix(estimator, X, reset)
     if max(X.shape) > MAX_DIMENSION:
         raise ValueError(f"X has shape {X.shape}, but the limit each way is {MAX_DIMENSION:,}.")
@@ -148,19 +149,33 @@ def _well_formed(X: Any) -> Any:
     return coo_array((X.data, X.coords), shape=X.shape)
 
 
-def _read_objects(estimator: Any, X: Any, reset: bool) -> Any:
-    """Read rows for a callable kernel: a table with its dtype kept, or else any objects."""
-    if isinstance(X, (str, bytes)) or not hasattr(X, "shape" if issparse(X) else "__len__"):
+def _read_objects(estimator: Any, X: Any, reset: bool) -> Objects:
+    """Read rows for a callable kernel, which gets them in the container that was given to `fit`."""
+    if isinstance(X, (str, bytes, Mapping, Set)) or not (issparse(X) or hasattr(X, "__len__")):
         raise ValueError(f"X must be a sequence of rows. Got {type(X).__name__}.")
-    if _is_table(X) if reset else hasattr(estimator, "n_features_in_"):
-        return validate_data(
-            estimator, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False
+    like = X if reset else getattr(estimator, "support_vectors_", X)
+    if issparse(X):
+        X = type(like if issparse(like) else X)(checked_csr(X))
+    is_table = _is_table(X) if reset else hasattr(estimator, "n_features_in_")
+    if is_table:
+        # Nested lists of numbers are how an array is typed in.
+        wants_array = isinstance(like, np.ndarray) or not hasattr(X, "shape")
+        X = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            skip_check_array=issparse(X) or not wants_array or isinstance(X, np.matrix),
+            dtype=None,
+            ensure_all_finite=False,
         )
-    if len(X) == 0:
+    elif isinstance(like, np.ndarray) and not isinstance(X, np.ndarray):
+        X = np.fromiter(X, dtype=object, count=len(X))
+    elif not hasattr(X, "shape") or isinstance(like, (list, tuple)):
+        X = tuple(X) if isinstance(like, tuple) else list(X)
+    rows = Objects(X)
+    if rows.shape[0] == 0:
         raise ValueError("X has no rows.")
-    if isinstance(X, np.ndarray):
-        return X
-    return np.fromiter(X, dtype=object, count=len(X))
+    return rows
 
 
 def _is_table(X: Any) -> bool:

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import is_multilabel
 
+from mlsvm._estimators.class_order import declared_order
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._typing import Floats, Indices
 
@@ -35,6 +37,8 @@ class Targets:
         As in `Problem`.
     sample_weight, weight : ndarray of shape (n_rows,)
         For each of `rows`: the caller's weight, and that times its class's weight.
+    categories : sequence or None
+        The labels in order, if y's type declares one.
     """
 
     classes: NDArray[Any]
@@ -44,6 +48,7 @@ class Targets:
     class_start: Indices
     sample_weight: Floats
     weight: Floats
+    categories: Sequence[Any] | None
 
     def costs(self, Cs: Sequence[float]) -> Floats:
         """Return each row's cost, for each C."""
@@ -72,7 +77,7 @@ def read_targets(
     y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
 ) -> Targets:
     """Validate and encode the labels and weights of `n_samples` rows."""
-    classes, labels = _encode(_read_labels(y, n_samples))
+    classes, labels = _encode(unboxed(_read_labels(y, n_samples)))
     if len(classes) > max_classes:
         raise ValueError(
             f"y has {len(classes):,} classes, but this estimator's limit is {max_classes:,}. "
@@ -101,9 +106,8 @@ def read_targets(
         raise ValueError(f"Training needs at least 2 classes, but y has {count}{reason}.")
     class_start = np.zeros(len(trained) + 1, np.intp)
     class_start[1:] = sizes[trained].cumsum()
-    return Targets(
-        classes, class_weight, trained, rows, class_start, sample_weight[rows], weight[rows]
-    )
+    weights = sample_weight[rows], weight[rows]
+    return Targets(classes, class_weight, trained, rows, class_start, *weights, declared_order(y))
 
 
 def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
@@ -119,6 +123,15 @@ def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
             raise ValueError("y must have one label for each row, and cannot be sparse.")
         y = column_or_1d(y, warn=True)
     check_length(len(y), n_samples)
+    return y
+
+
+def unboxed(y: Any) -> Any:
+    """Return numbers that are held as Python objects in an array of numbers, and other y as is."""
+    if not hasattr(y, "shape") or issparse(y) or (values := np.asarray(y)).dtype != object:
+        return y
+    if all(issubclass(kind, (Real, np.bool_)) for kind in set(map(type, values.flat))):
+        return np.array(values.tolist())
     return y
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from mlsvm._kernels.columns import count_by_column
+from mlsvm._kernels.centre import dense_centre, less_centre, sparse_centre
 from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._kernels.formula_loops import Shape
-from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram
-from mlsvm._kernels.kernel import Kernel
+from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram, read_kernel_values
+from mlsvm._kernels.kernel import MAX_MAGNITUDE, Kernel
 from mlsvm._kernels.rows import Rows
 from mlsvm._kernels.sparse_rows import SparseRows
+from mlsvm._kernels.symmetry import refuse_asymmetry, spaced
 from mlsvm._native.team import Team
 from mlsvm._typing import Indices, Matrix
 
@@ -27,9 +28,13 @@ _SHAPES = {
 
 # The powers of ten within which values leave the solvers room to square and sum them.
 _SINGLE_RANGE = 12
-_DOUBLE_RANGE = 150
+_DOUBLE_RANGE = math.log10(MAX_MAGNITUDE)
+_PREDICTION_RANGE = 290  # a prediction only sums them
 _VALUES_PER_TASK = 2**17
-_SAMPLED_VALUES = 2**16  # for the centre, which need not be exact
+
+# To check symmetry: stored values, and rows whose every pair a callable is asked for.
+_VALUES_CHECKED = 2**16
+_ROWS_CHECKED = 16
 
 
 class Basis(ABC):
@@ -69,6 +74,9 @@ class _PrecomputedBasis(Basis):
     """`rows` are columns of any array of kernel values, and rows as well of the training one."""
 
     def gram(self, team: Team, single: bool) -> Gram:
+        some = spaced(self.rows, 1 + _VALUES_CHECKED // len(self.rows))
+        block, mirror = self.X[np.ix_(some, self.rows)], self.X[np.ix_(self.rows, some)].T
+        refuse_asymmetry(block, mirror, some, self.rows)
         return StoredGram(team, self.X, self.rows * self.X.shape[1], self.rows)
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:
@@ -77,30 +85,34 @@ class _PrecomputedBasis(Basis):
 
 
 class _CallableBasis(Basis):
-    """`X` is anything that an array of row numbers can index."""
+    """`X` and any new rows are `Objects`."""
 
     def gram(self, team: Team, single: bool) -> Gram:
         def block(sources: Indices, targets: Indices) -> Any:
-            return self._call(self.X[self.rows[sources]], targets)
+            return self._call(self.X.take(self.rows[sources]), targets)
 
+        some = spaced(np.arange(len(self.rows)), _ROWS_CHECKED)
+        square = read_kernel_values(block(some, some), (len(some), len(some)))
+        refuse_asymmetry(square, square.T, self.rows[some], self.rows[some])
         return CallableGram(team, block, len(self.rows), len(self.rows))
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:
         def block(new: Indices, reference: Indices) -> Any:
-            return self._call(X[new], reference)
+            return self._call(X.take(new), reference)
 
         return CallableGram(team, block, X.shape[0], len(self.rows), transpose=not as_sources)
 
     def _call(self, A: Any, reference: Indices) -> Any:
         assert callable(self.kernel.function)
-        return self.kernel.function(A, self.X[self.rows[reference]])
+        return self.kernel.function(A, self.X.take(self.rows[reference]))
 
 
 class FormulaBasis(Basis):
     """A built-in kernel.
 
     Rows are scaled so that gamma is 1. Where the kernel allows it they are centred too: distances
-    come from products, and would be lost in the rounding of a large offset.
+    come from products, and would be lost in the rounding of a large offset. Rows that are still far
+    from the centre get direct differences, as `FormulaGram` explains.
     """
 
     centre: Any  # dense of shape (n_features,), or CSR of shape (1, n_features)
@@ -111,12 +123,13 @@ class FormulaBasis(Basis):
         self._shape = _SHAPES[name]
         self._manhattan = name == "laplacian"
         self._scale = {"linear": 1.0, "laplacian": kernel.gamma}.get(name, math.sqrt(kernel.gamma))
-        self._may_centre = self._shape == Shape.EXPONENTIAL or (name == "linear" and any_origin)
+        is_shift_invariant = self._shape == Shape.EXPONENTIAL or (name == "linear" and any_origin)
+        self._may_centre = is_shift_invariant and len(rows) > 0
         self._kept: dict[bool, Rows] = {}
 
     def gram(self, team: Team, single: bool) -> Gram:
         rows = self._prepare_reference(team, single, for_training=True)
-        if not self._in_range(rows, rows):
+        if not self._in_range(rows, rows, _DOUBLE_RANGE):
             del rows
             return self.gram(team, single=False)
         return self._formula_gram(team, rows, rows)
@@ -130,7 +143,7 @@ class FormulaBasis(Basis):
                 reference.keep_as_targets(team)
             self._kept[single] = reference
         new = self._prepare_new(X, team, single)
-        if not self._in_range(new, reference):
+        if not self._in_range(new, reference, _PREDICTION_RANGE):
             return self.gram_with(X, team, False, as_sources)
         return self._formula_gram(team, *((new, reference) if as_sources else (reference, new)))
 
@@ -148,17 +161,18 @@ class FormulaBasis(Basis):
         kernel = self.kernel
         return FormulaGram(team, sources, targets, self._shape, kernel.degree, kernel.coef0)
 
-    def _in_range(self, A: Rows, B: Rows) -> bool:
+    def _in_range(self, A: Rows, B: Rows, double_range: float) -> bool:
         """Return whether the kernel's values suit the rows' precision; float64 must do."""
-        largest = max(A.largest_norm, B.largest_norm)
+        product = math.sqrt(A.largest_norm) * math.sqrt(B.largest_norm)
         magnitude = 0.0
         if self._shape == Shape.IDENTITY:
-            magnitude = math.log10(largest or 1e-300)
+            magnitude = math.log10(product or 1e-300)
         elif self._shape == Shape.POWER:
-            magnitude = self.kernel.degree * math.log10(largest + abs(self.kernel.coef0) or 1e-300)
+            magnitude = self.kernel.degree * math.log10(product + abs(self.kernel.coef0) or 1e-300)
         if A.single:
+            largest = max(A.largest_norm, B.largest_norm)
             return largest < 10.0**_SINGLE_RANGE and abs(magnitude) < _SINGLE_RANGE
-        if largest < 10.0 ** (2 * _DOUBLE_RANGE) and magnitude < _DOUBLE_RANGE:
+        if self._shape == Shape.EXPONENTIAL or (product < math.inf and magnitude < double_range):
             return True
         raise ValueError(
             f"The {self.kernel.function} kernel overflows on this data. Scale the features, as by "
@@ -169,12 +183,7 @@ class FormulaBasis(Basis):
 class _DenseBasis(FormulaBasis):
     def __init__(self, kernel: Kernel, X: Any, rows: Indices, any_origin: bool) -> None:
         super().__init__(kernel, X, rows, any_origin)
-        self.centre = np.zeros(X.shape[1])
-        if self._may_centre and len(rows):
-            n_sampled = min(max(_SAMPLED_VALUES // X.shape[1], 8), 64)
-            sample = X[rows[:: 1 + len(rows) // n_sampled]]
-            first = sample[0].astype(float)  # so that a constant column becomes exactly zero
-            self.centre = first + (sample - first).sum(axis=0) / len(sample)
+        self.centre = dense_centre(X, rows) if self._may_centre else np.zeros(X.shape[1])
 
     def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
         def combine_columns(columns: slice) -> None:
@@ -208,44 +217,39 @@ class _DenseBasis(FormulaBasis):
 
 
 class _SparseBasis(FormulaBasis):
-    """Only columns that have no zeros are centred, so that the rows stay sparse."""
-
     def __init__(self, kernel: Kernel, X: Any, rows: Indices, any_origin: bool) -> None:
         super().__init__(kernel, X, rows, any_origin)
-        reference = X[rows]
-        reference.sort_indices()
         self._columns: Indices | None = None
-        if X.shape[1] > reference.nnz:  # as after hashing: work must not grow with the width
-            self._columns = np.unique(reference.indices)
-        self.centre = csr_array((1, X.shape[1]))
-        if self._may_centre and len(rows):
-            narrow = self._narrow(reference)
-            is_full = count_by_column(narrow)[narrow.indices[: narrow.indptr[1]]] == len(rows)
-            self.centre = reference[:1].astype(float)
-            self.centre.data *= is_full
-            self.centre.eliminate_zeros()
+        if X.shape[1] > np.diff(X.indptr)[rows].sum():  # as after hashing: drop the empty ones
+            self._columns = np.unique(X[rows].indices)
+        self.centre = sparse_centre(X, rows) if self._may_centre else csr_array((1, X.shape[1]))
 
     def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
-        return weights @ self._centred(self.X[self.rows[which]])
-
-    def _centred(self, X: csr_array) -> csr_array:
-        return X - csr_array(np.ones((X.shape[0], 1))) @ self.centre if self.centre.nnz else X
+        return weights @ less_centre(self.X[self.rows[which]], self.centre)
 
     def _narrow(self, X: csr_array) -> csr_array:
         """Renumber the columns in use. The rest share a last one, which counts only in norms."""
         if self._columns is None:
             return X
-        known = np.append(self._columns, -1)
+        known = np.r_[self._columns, np.intp(-1)]
         places = np.searchsorted(self._columns, X.indices)
         places[known[places] != X.indices] = len(self._columns)
         return csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(known)))
 
     def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows:
-        return self._prepare_new(self.X[self.rows], team, single)
+        return self._prepare(self.X[self.rows], self.X, self.rows, single)
 
     def _prepare_new(self, X: Matrix, team: Team, single: bool) -> Rows:
-        X = self._narrow(self._centred(X if isinstance(X, csr_array) else csr_array(X)))
+        X = X if isinstance(X, csr_array) else csr_array(X)
+        return self._prepare(X, X, np.arange(X.shape[0]), single)
+
+    def _prepare(self, X: csr_array, whole: csr_array, rows: Indices, single: bool) -> Rows:
+        """Prepare X, which is ``whole[rows]``."""
+        X = self._narrow(less_centre(X, self.centre))
         values = np.empty(len(X.data), np.float32 if single else np.float64)
         with np.errstate(over="ignore"):  # shows in the norms
             np.multiply(X.data, self._scale, out=values, dtype=float, casting="same_kind")
-        return SparseRows(values, X.indices, X.indptr, X.shape[1], manhattan=self._manhattan)
+        prepared = SparseRows(values, X.indices, X.indptr, X.shape[1], manhattan=self._manhattan)
+        if self._shape == Shape.EXPONENTIAL:
+            prepared.keep_originals(whole, rows, self._scale)
+        return prepared

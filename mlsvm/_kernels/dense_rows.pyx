@@ -14,7 +14,8 @@ from mlsvm._kernels.block cimport (
     MAX_BLOCK, PANEL_WIDTH, Block, Selection, Workspace, is_consecutive, locate, value_size,
 )
 from mlsvm._kernels.row_loops cimport (
-    Conversion, PanelProduct, convert, convert_into_lane, multiply_panels, norm, register_bytes,
+    Conversion, PanelProduct, convert, convert_into_lane, multiply_panels, norm, norm_of_difference,
+    register_bytes,
 )
 from mlsvm._kernels.rows cimport Rows
 from mlsvm._native.blas cimport Strided, multiply_by_transpose
@@ -70,6 +71,13 @@ cdef class DenseRows(Rows):
 
     cdef const char* _raw(self, Py_ssize_t row) noexcept nogil:
         return locate(self.raw, self.raw_row[row], 0, self.conversion.from_single)
+
+    cdef double distance(self, Py_ssize_t row, Rows targets, Py_ssize_t target) noexcept nogil:
+        return norm_of_difference(
+            self._raw(row), self.conversion.from_single,
+            (<DenseRows>targets)._raw(target), (<DenseRows>targets).conversion.from_single,
+            self.n_features, self.conversion.scale, self.manhattan,
+        )
 
     cdef void _prepare(self, Py_ssize_t row) noexcept nogil:
         """Find a row's norm, and fill in its copy."""

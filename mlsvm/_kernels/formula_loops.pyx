@@ -132,3 +132,47 @@ cdef void apply_formula(
         apply_typed(formula, <float*>products, n, source_norm, <const float*>target_norms)
     else:
         apply_typed(formula, <double*>products, n, source_norm, <const double*>target_norms)
+
+
+cdef inline Py_ssize_t bound_distances_typed(
+    floating* values, Py_ssize_t n, floating source_norm, const floating* target_norms,
+    floating trust,
+) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef int n_beyond = 0
+    for t in range(n):
+        values[t] = trust * (source_norm + target_norms[t]) - <floating>2 * values[t]
+        n_beyond += values[t] > <floating>BEYOND_REACH
+    return n - n_beyond
+
+
+cdef Py_ssize_t bound_distances(
+    char* products, Py_ssize_t n, double source_norm, const char* target_norms, double doubt,
+    bint single,
+) noexcept nogil:
+    """Replace products by lower bounds on the distances, and count those that may be in reach.
+
+    A distance's error is at most `doubt` times the sum of its two norms.
+    """
+    if single:
+        return bound_distances_typed(
+            <float*>products, n, <float>source_norm, <const float*>target_norms, <float>(1 - doubt)
+        )
+    return bound_distances_typed(
+        <double*>products, n, source_norm, <const double*>target_norms, 1 - doubt
+    )
+
+
+cdef inline void decay_typed(floating* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef floating floor = FLOOR32 if floating is float else FLOOR64, ceiling = CEILING
+    for t in range(n):
+        values[t] = exp2_within(<floating>(<floating>(-LOG2_E) * values[t]), floor, ceiling)
+
+
+cdef void decay_with_distance(char* distances, Py_ssize_t n, bint single) noexcept nogil:
+    """Replace each distance d by exp(-d)."""
+    if single:
+        decay_typed(<float*>distances, n)
+    else:
+        decay_typed(<double*>distances, n)

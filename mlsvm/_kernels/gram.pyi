@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 from mlsvm._kernels.formula_loops import Shape
 from mlsvm._kernels.rows import Rows
 from mlsvm._native.team import Team
-from mlsvm._typing import Indices
+from mlsvm._typing import Floats, Indices
+
+def read_kernel_values(values: Any, shape: tuple[int, int]) -> Floats: ...
 
 class Gram:
     team: Team

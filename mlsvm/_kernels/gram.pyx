@@ -5,14 +5,17 @@ import threading
 import numpy as np
 from scipy.sparse import issparse
 
+from mlsvm._kernels.kernel import MAX_MAGNITUDE
+
 cimport cython
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, pow, sqrt
 from libc.string cimport memcpy
 
-from mlsvm._kernels.block cimport MAX_BLOCK, PANEL_WIDTH, load, locate, part, value_size
+from mlsvm._kernels.block cimport MAX_BLOCK, PANEL_WIDTH, load, locate, part, store, value_size
 from mlsvm._kernels.formula_loops cimport (
-    EXPONENTIAL, POWER, TANH, Formula, Shape, apply_formula,
+    BEYOND_REACH, EXPONENTIAL, POWER, TANH, Formula, Shape, apply_formula, bound_distances,
+    decay_with_distance,
 )
 from mlsvm._kernels.rows cimport Rows
 from mlsvm._native.blas cimport Strided
@@ -22,6 +25,8 @@ from mlsvm._native.memory cimport count_pieces
 # Nanoseconds. Shorter tasks are not worth sharing out; longer ones would delay Ctrl-C.
 cdef double SHORTEST_TASK = 2e5
 cdef double LONGEST_TASK = 5e7
+
+cdef double FAR_NORM = 1e5  # up to here, a float64 distance is good to about 1e-10
 
 cdef struct Tiling:
     void* gram
@@ -122,13 +127,19 @@ cdef int fill_tile(void* context, Py_ssize_t index, int thread) except -1 nogil:
 
 @cython.final
 cdef class FormulaGram(Gram):
-    """A built-in kernel: a formula of the products of prepared rows."""
+    """A built-in kernel: a formula of the products of prepared rows.
+
+    A distance is ``|a| + |b| - 2 a.b``, whose error grows with the norms. So for a source that lies
+    far from the centre, that serves only to rule out the targets beyond the kernel's reach. The
+    others get direct differences.
+    """
 
     cdef Rows sources
     cdef Rows targets
     cdef Formula formula
     cdef double epsilon
-    cdef double product_error  # relative
+    cdef double product_error  # relative, and typical
+    cdef double distance_doubt  # relative to the norms, and at worst
 
     def __init__(self, Team team, Rows sources, Rows targets, Shape shape, degree, coef0):
         cost = sources.product_cost + 0.04 * value_size(sources.single)
@@ -143,6 +154,7 @@ cdef class FormulaGram(Gram):
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
         # It grows with the number of terms, until they are so many that most are small.
         self.product_error = self.epsilon * (1 + sqrt(min(sources.n_terms, 256)) / 16)
+        self.distance_doubt = self.epsilon * (2 * min(sources.n_features, 1024) + 16)
 
     cdef int as_targets(
         self, Selection rows, TargetMemory* memory, Targets* out, int thread
@@ -157,12 +169,24 @@ cdef class FormulaGram(Gram):
             strip.out.data = locate(block.out, piece * height, 0, self.single)
             self.sources.multiply(self.targets, strip, &self.workspaces[thread])
             for s in range(strip.sources.count):
-                apply_formula(
-                    &self.formula, locate(strip.out, s, 0, self.single), block.targets.rows.count,
-                    self.sources.norm_of_row[strip.sources.indices[s]], block.targets.norms,
-                    self.single,
+                self._to_values(
+                    strip.sources.indices[s], block.targets, locate(strip.out, s, 0, self.single)
                 )
         return 0
+
+    cdef inline void _to_values(self, Py_ssize_t source, Targets targets, char* row) noexcept nogil:
+        """Turn one source's products into kernel values."""
+        cdef Py_ssize_t t, n = targets.rows.count
+        cdef double distance, norm = self.sources.norm_of_row[source]
+        if self.formula.shape != EXPONENTIAL or norm <= FAR_NORM:
+            apply_formula(&self.formula, row, n, norm, targets.norms, self.single)
+            return
+        if bound_distances(row, n, norm, targets.norms, self.distance_doubt, self.single):
+            for t in range(n):
+                if not load(row, t, self.single) > BEYOND_REACH:  # or lost to overflow
+                    distance = self.sources.distance(source, self.targets, targets.rows.indices[t])
+                    store(row, t, distance, self.single)
+        decay_with_distance(row, n, self.single)
 
     cdef double rounding_error(self, Py_ssize_t source) noexcept nogil:
         return self._error(self.sources.norm_of_row[source], self.targets.largest_norm)
@@ -173,6 +197,8 @@ cdef class FormulaGram(Gram):
     cdef double _error(self, double norm, double largest_other_norm) noexcept nogil:
         if self.formula.shape == EXPONENTIAL:
             # Only rows near this one give large values, and their norms are near its own.
+            if norm > 2 * FAR_NORM:  # so all those are far too
+                return self.epsilon + self.product_error
             return self.epsilon + 2 * self.product_error * norm
         cdef double product = sqrt(norm * largest_other_norm)
         if self.formula.shape == TANH:
@@ -242,18 +268,8 @@ cdef class CallableGram(Gram):
         rows, columns = as_array(block.sources), as_array(block.targets.rows)
         if self.transpose:
             rows, columns = columns, rows
-        shape = (len(rows), len(columns))
-        with self.lock:
-            values = self.function(rows, columns)
-            # Copied under the lock, since the function may reuse its buffer.
-            values = np.array(values.toarray() if issparse(values) else values, float)
-        if values.shape != shape:
-            raise ValueError(
-                f"The kernel returned shape {values.shape} for {shape[0]} and {shape[1]} rows. "
-                f"It must return their Gram matrix, of shape {shape}."
-            )
-        if not np.isfinite(values).all():
-            raise ValueError("The kernel returned NaN or infinity.")
+        with self.lock:  # which also covers the copy, since the function may reuse its buffer
+            values = read_kernel_values(self.function(rows, columns), (len(rows), len(columns)))
         values = np.ascontiguousarray(values.T if self.transpose else values)
         cdef Strided given = Strided(<char*>address_of(values), block.targets.rows.count)
         cdef Py_ssize_t s
@@ -261,6 +277,23 @@ cdef class CallableGram(Gram):
             memcpy(locate(block.out, s, 0, False), locate(given, s, 0, False),
                    block.targets.rows.count * sizeof(double))
         return 0
+
+
+def read_kernel_values(values, shape):
+    """Return a checked float64 copy of what a callable kernel returned."""
+    values = np.array(values.toarray() if issparse(values) else values, float)
+    if values.shape != shape:
+        raise ValueError(
+            f"The kernel returned shape {values.shape} for {shape[0]} and {shape[1]} rows. "
+            f"It must return their Gram matrix, of shape {shape}."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel returned NaN or infinity.")
+    if (largest := max(values.max(), -values.min())) > MAX_MAGNITUDE:
+        raise ValueError(
+            f"The kernel returned {largest:g}, but its limit is {MAX_MAGNITUDE:g}. Scale it down."
+        )
+    return values
 
 
 cdef object as_array(Selection selection):

@@ -13,6 +13,8 @@ from mlsvm._typing import Floats, Indices, Matrix
 KERNEL_NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed")
 KERNELS_WITH_GAMMA = ("poly", "rbf", "sigmoid", "laplacian")
 
+MAX_MAGNITUDE = 1e150  # of a feature or a kernel value, so that the solvers can square and sum them
+
 
 @dataclass(frozen=True)
 class Kernel:

@@ -35,6 +35,10 @@ cdef void convert(
     const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
 ) noexcept nogil
 cdef double norm(const char* values, Py_ssize_t n, bint manhattan, bint single) noexcept nogil
+cdef double norm_of_difference(
+    const char* a, bint a_is_single, const char* b, bint b_is_single, Py_ssize_t n, double scale,
+    bint manhattan,
+) noexcept nogil
 cdef void convert_into_lane(
     const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
 ) noexcept nogil
@@ -43,3 +47,7 @@ cdef void multiply_panels(const PanelProduct* product, Strided out) noexcept nog
 cdef void multiply_sparse(
     const SparsePanel* panel, const int* features, const char* values, Py_ssize_t n, char* out
 ) noexcept nogil
+
+
+cdef inline double norm_term(double value, bint manhattan) noexcept nogil:
+    return abs(value) if manhattan else value * value

@@ -28,6 +28,7 @@ ctypedef fused raw_floating:
 cdef enum:
     MOST_SOURCES = 8  # at once against a panel: the largest REGISTER_BYTES, in float32
     N_SUMS = 16  # separate running sums, since the compiler may not reorder a single one
+    STRETCH = 256  # terms summed at once; the rounding of a longer sum can drift all one way
 
 
 cdef inline void convert_typed(
@@ -69,10 +70,6 @@ cdef void convert_into_lane(
     convert_with_step(conversion, raw, first, n, out, PANEL_WIDTH)
 
 
-cdef inline double norm_term(double value, bint manhattan) noexcept nogil:
-    return abs(value) if manhattan else value * value
-
-
 cdef inline double norm_typed(const floating* values, Py_ssize_t n, bint manhattan) noexcept nogil:
     cdef double[N_SUMS] sums
     cdef double total = 0
@@ -95,6 +92,35 @@ cdef double norm(const char* values, Py_ssize_t n, bint manhattan, bint single) 
     if single:
         return norm_typed(<const float*>values, n, manhattan)
     return norm_typed(<const double*>values, n, manhattan)
+
+
+cdef inline double norm_of_difference_typed(
+    const floating* a, const raw_floating* b, Py_ssize_t n, double scale, bint manhattan
+) noexcept nogil:
+    cdef double[STRETCH] differences
+    cdef double total = 0
+    cdef Py_ssize_t f, width, first = 0
+    while first < n:
+        width = min(n - first, <Py_ssize_t>STRETCH)
+        for f in range(width):
+            differences[f] = (<double>a[first + f] - b[first + f]) * scale
+        total += norm_typed(&differences[0], width, manhattan)
+        first += width
+    return total
+
+
+cdef double norm_of_difference(
+    const char* a, bint a_is_single, const char* b, bint b_is_single, Py_ssize_t n, double scale,
+    bint manhattan,
+) noexcept nogil:
+    """Return the norm of ``(a - b) * scale``, for two dense rows."""
+    if a_is_single and b_is_single:
+        return norm_of_difference_typed(<const float*>a, <const float*>b, n, scale, manhattan)
+    if a_is_single:
+        return norm_of_difference_typed(<const float*>a, <const double*>b, n, scale, manhattan)
+    if b_is_single:
+        return norm_of_difference_typed(<const float*>b, <const double*>a, n, scale, manhattan)
+    return norm_of_difference_typed(<const double*>a, <const double*>b, n, scale, manhattan)
 
 
 cdef inline void add_products(
@@ -185,7 +211,7 @@ cdef void multiply_panels(const PanelProduct* product, Strided out) noexcept nog
         multiply_panels_typed(product, <double*>out.data, out.stride)
 
 
-cdef inline void multiply_sparse_typed(
+cdef inline void multiply_stretch(
     const SparsePanel* panel, const int* features, const floating* values, Py_ssize_t n,
     floating* out,
 ) noexcept nogil:
@@ -203,6 +229,28 @@ cdef inline void multiply_sparse_typed(
             add_products(values[entry], lanes, &sums[0], SPARSE_LANES, False)
     for lane in range(panel.n_targets):
         out[lane] = sums[lane]
+
+
+cdef inline void multiply_sparse_typed(
+    const SparsePanel* panel, const int* features, const floating* values, Py_ssize_t n,
+    floating* out,
+) noexcept nogil:
+    cdef double[SPARSE_LANES] totals
+    cdef Py_ssize_t lane, first = 0
+    if n <= STRETCH:
+        multiply_stretch(panel, features, values, n, out)
+        return
+    for lane in range(panel.n_targets):
+        totals[lane] = 0
+    while first < n:
+        multiply_stretch(
+            panel, features + first, values + first, min(n - first, <Py_ssize_t>STRETCH), out
+        )
+        for lane in range(panel.n_targets):
+            totals[lane] += out[lane]
+        first += STRETCH
+    for lane in range(panel.n_targets):
+        out[lane] = <floating>totals[lane]
 
 
 cdef void multiply_sparse(

@@ -24,5 +24,6 @@ cdef class Rows:
     ) except -1 nogil
     cdef void _fill_targets(self, Targets targets, Py_ssize_t task) noexcept nogil
     cdef Py_ssize_t _targets_per_task(self) noexcept nogil
+    cdef double distance(self, Py_ssize_t row, Rows targets, Py_ssize_t target) noexcept nogil
     cdef void pack(self, Selection rows, char* panel) noexcept nogil
     cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil

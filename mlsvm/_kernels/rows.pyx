@@ -78,6 +78,10 @@ cdef class Rows:
                 self.pack(part(targets.rows, t, PANEL_WIDTH),
                           <char*>targets.panels + t * self.packed_bytes)
 
+    cdef double distance(self, Py_ssize_t row, Rows targets, Py_ssize_t target) noexcept nogil:
+        """Return the norm of the scaled difference of two rows, from their original values."""
+        return 0
+
     cdef void pack(self, Selection rows, char* panel) noexcept nogil:
         """Fill one panel, if this kind has them."""
 

@@ -1,8 +1,10 @@
 from typing import Any
 
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from mlsvm._kernels.rows import Rows
+from mlsvm._typing import Indices
 
 class SparseRows(Rows):
     def __init__(
@@ -14,3 +16,4 @@ class SparseRows(Rows):
         *,
         manhattan: bool,
     ) -> None: ...
+    def keep_originals(self, X: csr_array, rows: Indices, scale: float) -> None: ...

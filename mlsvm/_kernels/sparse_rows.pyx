@@ -3,12 +3,13 @@
 import numpy as np
 
 cimport cython
+from libc.limits cimport INT_MAX
 from libc.string cimport memset
 
 from mlsvm._kernels.block cimport (
     MAX_BLOCK, Block, Selection, Workspace, load, locate, part, store, value_size,
 )
-from mlsvm._kernels.row_loops cimport SPARSE_LANES, SparsePanel, multiply_sparse, norm
+from mlsvm._kernels.row_loops cimport SPARSE_LANES, SparsePanel, multiply_sparse, norm, norm_term
 from mlsvm._kernels.rows cimport Rows
 from mlsvm._native.buffers cimport address_of
 from mlsvm._native.memory cimport count_pieces, scratch
@@ -25,6 +26,14 @@ cdef class SparseRows(Rows):
     cdef const char* values
     cdef const int* features
     cdef const Py_ssize_t* row_start
+
+    # The rows as they were given, for `distance`.
+    cdef object raw_owners
+    cdef const char* raw_values
+    cdef bint raw_single
+    cdef const int* raw_features
+    cdef const Py_ssize_t[::1] raw_start, raw_stop
+    cdef double scale
 
     def __init__(self, values, features, row_start, n_features, *, manhattan):
         super().__init__(len(row_start) - 1, n_features, values.dtype == np.float32, manhattan)
@@ -43,6 +52,40 @@ cdef class SparseRows(Rows):
                 self._values_of(row), self._length_of(row), self.manhattan, self.single
             )
         self._find_largest_norm()
+
+    def keep_originals(self, X, rows, scale):
+        """Note that these rows come from ``X[rows]``, whose indices are sorted."""
+        features = X.indices.astype(np.intc, copy=False)
+        self.raw_owners = X.data, features
+        self.raw_values, self.raw_single = <char*>address_of(X.data), X.dtype == np.float32
+        self.raw_features = <const int*>address_of(features)
+        self.raw_start = X.indptr[rows].astype(np.intp)
+        self.raw_stop = X.indptr[rows + 1].astype(np.intp)
+        self.scale = scale
+
+    cdef double distance(self, Py_ssize_t row, Rows targets, Py_ssize_t target) noexcept nogil:
+        cdef Py_ssize_t i = self.raw_start[row], j = (<SparseRows>targets).raw_start[target]
+        cdef int own_feature, other_feature
+        cdef double difference, total = 0
+        while True:
+            own_feature = self._raw_feature(row, i)
+            other_feature = (<SparseRows>targets)._raw_feature(target, j)
+            if own_feature == other_feature == INT_MAX:
+                return total
+            difference = 0
+            if own_feature <= other_feature:
+                difference += self._raw_value(i)
+                i += 1
+            if other_feature <= own_feature:
+                difference -= (<SparseRows>targets)._raw_value(j)
+                j += 1
+            total += norm_term(difference * self.scale, self.manhattan)
+
+    cdef inline int _raw_feature(self, Py_ssize_t row, Py_ssize_t entry) noexcept nogil:
+        return self.raw_features[entry] if entry < self.raw_stop[row] else INT_MAX
+
+    cdef inline double _raw_value(self, Py_ssize_t entry) noexcept nogil:
+        return load(self.raw_values, entry, self.raw_single)
 
     cdef const char* _values_of(self, Py_ssize_t row) noexcept nogil:
         return self.values + self.row_start[row] * value_size(self.single)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mlsvm._kernels.expansion import Expansion
+from mlsvm._kernels.kernel import MAX_MAGNITUDE
 from mlsvm._multiclass.decoders import Decoder, clear_winners
 from mlsvm._native.team import Team
 from mlsvm._typing import Code, Floats, Indices
@@ -17,7 +18,7 @@ LARGEST_EXPONENT = 600.0  # leaves the exponential loss room to be summed
 # Each is a function of the margin: a machine's score, times the class's sign in that machine.
 LOSSES: dict[str, Callable[[Floats], Floats]] = {
     "hamming": lambda margin: (1 - np.sign(margin)) / 2,
-    "euclidean": lambda margin: (1 - margin) ** 2,
+    "euclidean": lambda margin: np.clip(1 - margin, -MAX_MAGNITUDE, MAX_MAGNITUDE) ** 2,
     "hinge": lambda margin: np.maximum(1 - margin, 0),
     "exponential": lambda margin: np.exp(np.minimum(-margin, LARGEST_EXPONENT)),
     "logistic": lambda margin: np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0),

@@ -13,7 +13,7 @@ from mlsvm._typing import Floats
 def clearance(model: Any, X: Any) -> Floats:
     """Return a value for each row that is at least 1 where a row of some class has no loss."""
     rule = _rule_of(model)
-    return model._map_blocks(X, lambda expansion, block, team: rule(expansion.scores(block, team)))
+    return model._answer(X, lambda fitted: lambda rows, team: rule(fitted.raw_scores(rows, team)))
 
 
 def _rule_of(model: Any) -> Callable[[Floats], Floats]:

@@ -1,0 +1,29 @@
+"""Put classes in an order: the one that the user lists, or the one that the labels' type has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlsvm._typing import Indices
+
+
+def line_up(classes: NDArray[Any], class_order: Sequence[Any]) -> Indices:
+    """Return the places in `classes`, sorted as in `class_order`."""
+    labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+    place = {label: i for i, label in enumerate(class_order)}
+    # Labels beyond the classes are allowed, since a fold may lack a class.
+    if len(place) < len(class_order) or not place.keys() >= set(labels):
+        raise ValueError(
+            f"class_order must list each of the classes {labels} once. Got {class_order}."
+        )
+    return np.argsort([place[label] for label in labels])
+
+
+def declared_order(y: Any) -> Sequence[Any] | None:
+    """Return the categories of an ordered pandas Categorical or of a Polars Enum, or None."""
+    (dtype, *_) = y.dtypes if hasattr(y, "columns") and hasattr(y, "dtypes") else [None]
+    dtype = getattr(y, "dtype", None) if dtype is None else dtype
+    is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
+    return list(np.asarray(dtype.categories)) if is_ordered else None

@@ -1,0 +1,39 @@
+"""The rows of a callable kernel, which stay in the kind of container that the caller chose."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from mlsvm._typing import Indices
+
+
+class Objects:
+    """A sequence, array, table or sparse matrix, whose rows can be taken by position."""
+
+    def __init__(self, rows: Any) -> None:
+        self._sparse_type = type(rows) if issparse(rows) else None
+        self._rows = rows.tocsr() if issparse(rows) else rows  # most formats cannot take rows
+        self.shape = tuple(rows.shape) if hasattr(rows, "shape") else (len(rows),)
+        self.size = rows.nnz if issparse(rows) else int(np.prod(self.shape))
+
+    def __getitem__(self, positions: Indices | slice) -> "Objects":
+        if isinstance(positions, slice):
+            positions = np.arange(*positions.indices(self.shape[0]))
+        return Objects(self.take(positions))
+
+    def take(self, positions: Indices) -> Any:
+        """Return some of the rows, in the caller's kind of container."""
+        rows = take_rows(self._rows, positions)
+        return rows if self._sparse_type in (None, type(rows)) else self._sparse_type(rows)
+
+
+def take_rows(array: Any, positions: Indices) -> Any:
+    """Return rows by position, in the same kind of container; a plain sequence's in a list."""
+    if isinstance(array, tuple):
+        return tuple(array[position] for position in positions.tolist())
+    if not hasattr(array, "shape") and not hasattr(array, "take"):
+        return [array[position] for position in positions.tolist()]
+    if hasattr(array, "iloc") or not hasattr(array, "ndim") and hasattr(array, "take"):
+        return array.take(positions)  # pandas and Arrow, whose brackets mean other things
+    return array[positions]
