@@ -57,6 +57,8 @@ cdef class KernelMatrix:
         """Reorder `members`, then write their Gram matrix. Sources and targets must be the same."""
         cdef bint single = self.gram.single
         cdef Py_ssize_t i, n_cached = 0
+        if n_members == 0:
+            return 0
         cdef double n_skipped = min(<double>self.targets.size() / n_members, 16)
         sort(members, members + n_members)
         if n_skipped == 1 or PICK_COST + READ_COST * n_skipped < self.gram.cost:

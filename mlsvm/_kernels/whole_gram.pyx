@@ -24,6 +24,8 @@ cdef enum:
     BAND = 128  # rows computed at once, from the diagonal rightwards
     ROWS_PER_NANOSECOND = 130  # of a float32 value's cost; about one for each dense feature
 
+cdef double MOST_SHARE_OF_TIME = 0.25  # under a limit, since no model exists until it is stored
+
 
 def store_if_worthwhile(Gram gram, n_classes, cache_bytes):
     """Return a square Gram's values, stored, if that is likely to pay. Else return the Gram."""
@@ -32,7 +34,9 @@ def store_if_worthwhile(Gram gram, n_classes, cache_bytes):
     # The more classes there are, the more of the rows lie near some boundary.
     most_rows = ROWS_PER_NANOSECOND * gram.cost * 4 / value_size(gram.single) * n_classes**0.5
     pays = gram.cost > COSTLY_KERNEL and n_rows <= most_rows
-    return WholeGram(gram) if fits and pays else gram
+    seconds = 1e-9 * gram.cost * n_rows * n_rows / 2
+    has_time = seconds < MOST_SHARE_OF_TIME * gram.team.time_left()
+    return WholeGram(gram) if fits and pays and has_time else gram
 
 
 @cython.final

@@ -1,6 +1,7 @@
 """Choose a solver for a problem, and run it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse import issparse
 from mlsvm._kernels.basis import FormulaBasis, make_basis
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._native.team import Team
+from mlsvm._solvers.deadlines import solve_first_then_rest
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.solve import solve_joint
 from mlsvm._solvers.linear import solve as linear
@@ -37,6 +39,9 @@ def solve(
     solver: str = "auto",
 ) -> list[Solution]:
     """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
+    if team.deadline < np.inf and len(problem.costs) > 1 and problem.parents.count(-1) == 1:
+        solve_part = partial(solve, kernel, X, model=model, limits=limits, team=team, solver=solver)
+        return solve_first_then_rest(solve_part, problem, team)
     if kernel.function != "linear" or solver == "smo":
         return _solve_with_kernel(kernel, X, problem, model, limits, team)
     if isinstance(model, Formulation):

@@ -22,6 +22,7 @@ from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.sum_loops cimport Outputs
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.buffers cimport address_of
+from mlsvm._native.clock cimport seconds_now
 from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
@@ -39,6 +40,7 @@ cdef enum:
     GREEDY_STEPS_PER_ROW = 40
 
 cdef double OVER_RELAXATION = 1.4
+cdef double UPDATES_TO_FINISH = 3  # the next is the larger, and meeting the constraints takes one
 cdef double PENALTY_SHARE = 0.1  # the least penalty, as a share of a typical row's curvature
 
 
@@ -74,6 +76,9 @@ cdef class Ascent:
     cdef double least_penalty
     cdef double largest_leaning
     cdef double first_violation  # of this round
+    cdef const double[::1] flows, allowances
+    cdef double tol
+    cdef double update_seconds  # that the last update of all the scores took
     cdef double drift  # of the intercept, while the imbalance lags
 
     def __init__(self, Gram gram, bint fit_intercept, Py_ssize_t cache_bytes):
@@ -137,6 +142,14 @@ cdef class Ascent:
         curvature = self.spread + self.whole.rule.huber_width / np.max(costs)
         self.least_penalty = PENALTY_SHARE * curvature if self.fit_intercept else 0
         self.course.penalty, self.course.seed = self.least_penalty, seed
+        self.allow_imbalance(np.ones(k), np.full(k, INFINITY), 0)
+
+    def allow_imbalance(self, flows, allowances, tol):
+        """Count each class's imbalance as a violation above `tol` while it exceeds its allowance.
+
+        A class's flow is the sum of its coefficients' sizes.
+        """
+        self.flows, self.allowances, self.tol = flows, allowances, tol
 
     def add_coefficients(self, const Py_ssize_t[::1] rows, const double[:, ::1] changes):
         """Update the scores, and the intercept that centres them, for changes to rows of T."""
@@ -186,7 +199,7 @@ cdef class Ascent:
             if <Py_ssize_t>self.rows.size() <= self.largest_set:
                 self.working_set.gather(everything(self.rows), thread)
                 self._ascend(self.working_set, self.working_set, thread)
-                self.working_set.commit(thread)
+                self._commit(self.working_set, thread)
             elif self._is_worth_shrinking():
                 self.shrunk.gather(everything(self.rows), thread)
                 self.shrunk_block.matrix.select(
@@ -194,10 +207,20 @@ cdef class Ascent:
                 )
                 count_from(0, self.rows.size(), self.rows)
                 self._ascend(self.shrunk, self.shrunk_block, thread)
-                self.shrunk.commit(thread)
+                self._commit(self.shrunk, thread)
             else:
                 self._ascend(self.whole, self.working_set, thread)
         return max_steps - self.course.steps_left
+
+    cpdef bint out_of_time(self) noexcept nogil:
+        """Return whether the time left is needed to update the scores, and then to finish."""
+        return self.team.time_left() < UPDATES_TO_FINISH * self.update_seconds
+
+    cdef int _commit(self, Subset subset, int thread) except -1 nogil:
+        cdef double began = seconds_now()
+        subset.commit(thread)
+        self.update_seconds = seconds_now() - began
+        return 0
 
     cdef bint _is_worth_shrinking(self) noexcept nogil:
         """Return whether short rows, computed afresh, cost less than whole ones from the cache."""
@@ -234,7 +257,7 @@ cdef class Ascent:
                 max(worst, imbalance) <= course.target
                 or self.drift > self.first_violation  # only other rows can restore the balance
                 or course.steps_left == 0
-                or self.team.out_of_time()
+                or self.out_of_time()
             ):
                 return 0
 
@@ -256,7 +279,7 @@ cdef class Ascent:
         cdef bint is_greedy = self.course.threshold >= 0
         self.course.threshold /= 2
         for piece in range(count_pieces(chosen.size(), BLOCK)):
-            if self.team.out_of_time():
+            if self.out_of_time():
                 point.go_back()
                 break
             block.gather(part(everything(chosen), piece * BLOCK, BLOCK), thread)
@@ -281,4 +304,12 @@ cdef class Ascent:
             return 0
         cdef double weight = self.least_penalty + self.largest_leaning
         weight = max(weight, 0.2 * point.rule.margin / self.course.largest_multiplier)
-        return weight * point.largest_imbalance()
+        cdef double worst = weight * point.largest_imbalance(), size, urgency
+        cdef Py_ssize_t c
+        for c in range(point.rule.n_classes):  # that alone would overlook a light class
+            size = abs(point.imbalance[c])
+            urgency = self.tol * min(size / self.allowances[c], 10)
+            if size > self.allowances[c]:
+                urgency += point.rule.margin * size / self.flows[c]
+            worst = max(worst, urgency)
+        return worst

@@ -7,7 +7,24 @@ from mlsvm._solvers.joint.formulation import Formulation, row_norms
 from mlsvm._solvers.joint.row_steps import Kind
 from mlsvm._typing import Floats, Indices
 
+BALANCED_SHARE = 1e-10  # of a class's flow; an imbalance within it is as good as none
+
 _ROUNDING = 1e-12
+_MOST_TRADES = 6  # more than one only where multipliers meet a bound, or the bound is curved
+
+
+def traded_to_balance(
+    formulation: Formulation, multipliers: Floats, costs: Floats, labels: Indices
+) -> Floats | None:
+    """Return multipliers whose coefficients sum to zero, or None if the free ones lack the room."""
+    imbalance = formulation.coefficients(multipliers, labels).sum(axis=0)
+    for _ in range(_MOST_TRADES):
+        multipliers = FreeMultipliers(formulation, multipliers, costs, labels).rebalanced(imbalance)
+        coefficients = formulation.coefficients(multipliers, labels)
+        imbalance, flows = coefficients.sum(axis=0), np.abs(coefficients).sum(axis=0)
+        if np.all(np.abs(imbalance) <= BALANCED_SHARE * flows + np.spacing(flows.max())):
+            return multipliers
+    return None
 
 
 class FreeMultipliers:
@@ -64,4 +81,8 @@ class FreeMultipliers:
             edges = np.zeros((n_classes, n_classes))
             np.add.at(edges, self.hubs, self.room)
             matrix = laplacian(edges + edges.T)
-        return np.linalg.lstsq(matrix, sources, rcond=_ROUNDING)[0]
+        units = np.sqrt(matrix.diagonal())  # so that a light class is not taken for rounding
+        units[units == 0] = 1
+        scaled = matrix / units / units[:, None]
+        potential = np.linalg.lstsq(scaled, sources / units, rcond=_ROUNDING)[0] / units
+        return potential - potential.mean()

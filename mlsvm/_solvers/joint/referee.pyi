@@ -1,6 +1,9 @@
+from collections.abc import Callable
+
 from mlsvm._solvers.status import Status
 
 class Referee:
+    def is_hopeless(self, find_primal: Callable[[], float]) -> bool: ...
     def __init__(self, tol: float, max_iter: int, single: bool, n_rows: int) -> None: ...
     def review(
         self, n_iter: int, violation: float, rounding: float, objective: float, out_of_time: bool

@@ -11,15 +11,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mlsvm._solvers.joint.ascent import Ascent
+from mlsvm._solvers.joint.flows import balancing_factors
 from mlsvm._solvers.joint.formulation import Formulation, Objectives, row_norms
-from mlsvm._solvers.joint.free import FreeMultipliers
-from mlsvm._solvers.joint.intercepts import balanced, central_shift
+from mlsvm._solvers.joint.free import BALANCED_SHARE, FreeMultipliers, traded_to_balance
+from mlsvm._solvers.joint.intercepts import central_shift
 from mlsvm._solvers.joint.referee import Referee
 from mlsvm._solvers.problem import Limits, Solution
 from mlsvm._solvers.status import Status
 from mlsvm._typing import Floats, Indices
 
 _FIRST_ENTRANTS = 128
+_FIRST_ALLOWED_SHARE = 1e-2
+_LIGHTEST_FLOW = 1e-13  # beside the heaviest class's; any less is lost in that one's rounding
+_TINY = float(np.finfo(float).tiny)
 _EPSILON = float(np.finfo(float).eps)
 _ERROR_SPREAD = 4  # the largest rounding error among many rows, in units of the typical one
 
@@ -55,10 +59,11 @@ class Rounds:
         self.n_classes = len(ascent.intercept)
         self.margin = formulation.margin(self.n_classes)
         # Lee-Lin-Wahba's margin shrinks with the number of classes, and must stay well above tol.
-        tol = limits.tol * min(1, 32 * self.margin)
-        self.referee = Referee(tol, limits.max_iter, ascent.single, len(labels))
+        self.tol = limits.tol * min(1, 32 * self.margin)
+        self.referee = Referee(self.tol, limits.max_iter, ascent.single, len(labels))
         self.n_iter = 0
         self.rounding = 0.0
+        self.allowed_share = np.inf  # of each class's flow, for its imbalance
         self.aim = 0.8  # the share of tol that a last round aims at
 
     def start_from(self, coefficients: Floats) -> None:
@@ -79,14 +84,17 @@ class Rounds:
         while True:
             survey = self._survey()
             objective = survey.linear_term - survey.squared_norm / 2
-            out_of_time = self.ascent.team.out_of_time()
+            out_of_time = self.ascent.out_of_time()
             status = self.referee.review(
                 self.n_iter, survey.violation, self.rounding, objective, out_of_time
             )
+            if status == Status.RUNNING and self._is_hopeless(survey):
+                status = Status.STALLED
             if status == Status.CONVERGED and not is_balanced:
-                self._rebalance(survey.support)
-                is_balanced = True
+                is_balanced = self._rebalance(survey.support)
             elif status != Status.RUNNING:
+                if not is_balanced and status != Status.NEEDS_FLOAT64:
+                    self._force_balance(survey.support)
                 return status
             elif not self._stretch(survey):
                 self._improve(survey)
@@ -129,12 +137,27 @@ class Rounds:
         support = np.flatnonzero(totals)
         T = self.formulation.coefficients(ascent.multipliers[support], self.labels[support])
         ascent.imbalance[:] = T.sum(axis=0)
+        if self.allowed_share < np.inf:
+            self._allow_imbalance(np.abs(T).sum(axis=0))
         errors = np.maximum(ascent.rounding_errors[support], _EPSILON * ascent.kernel_scale)
         noise = np.linalg.norm(T * errors[:, None], axis=0).max()
         self.rounding = _ERROR_SPREAD * (noise + 256 * _EPSILON)
         violation = max(urgencies.max(), ascent.imbalance_violation)
         squared_norm = float(np.vdot(T, ascent.scores[support]))
         return _Survey(urgencies, support, violation, self.margin * totals.sum(), squared_norm)
+
+    def _is_hopeless(self, survey: _Survey) -> bool:
+        """Judge only while margins are far from met, since a huge C makes a gap of any error."""
+
+        def find_primal() -> float:
+            scores = self.ascent.scores + self.ascent.intercept
+            return min(
+                self.formulation.primal(self.formulation.errors(f, self.labels), self.costs, norm)
+                for f, norm in [(scores, survey.squared_norm), (np.zeros_like(scores), 0)]
+            )
+
+        is_far = survey.violation > self.margin / 2 and np.isfinite(self.costs).all()
+        return bool(is_far) and self.referee.is_hopeless(find_primal)
 
     def _improve(self, survey: _Survey) -> None:
         rows, worst_left_out = self._choose_rows(survey)
@@ -185,14 +208,31 @@ class Rounds:
         self.ascent.intercept[:] = intercept
         return True
 
-    def _rebalance(self, support: Indices) -> None:
-        """Meet the intercept's constraints to rounding error."""
-        multipliers = self._free(support).rebalanced(self.ascent.imbalance)
-        if 1 < self.formulation.norm_order < np.inf:  # trades along a curved bound are inexact
-            class_start = np.searchsorted(self.labels[support], np.arange(self.n_classes + 1))
-            if np.diff(class_start).all():
-                multipliers = balanced(self.formulation, multipliers, class_start)
-        self._move(support, multipliers)
+    def _allow_imbalance(self, flows: Floats) -> None:
+        """Hold each class's imbalance to a share of its own flow, however light the class is."""
+        imbalance, noise = self.ascent.imbalance, _LIGHTEST_FLOW * flows.max() + _TINY
+        imbalance[np.abs(imbalance) < 16 * _EPSILON * flows] = 0  # a stiff penalty would magnify it
+        self.ascent.allow_imbalance(flows + noise, self.allowed_share * flows + noise, self.tol)
+
+    def _rebalance(self, support: Indices) -> bool:
+        """Meet the intercept's constraints with the free multipliers, and return if they could.
+
+        If not, or if that upsets the margins, the sweeps must come nearer by themselves.
+        """
+        self.allowed_share = min(self.allowed_share / 10, _FIRST_ALLOWED_SHARE)
+        multipliers, labels = self.ascent.multipliers[support], self.labels[support]
+        traded = traded_to_balance(self.formulation, multipliers, self.costs[support], labels)
+        if traded is not None:
+            self._move(support, traded)
+        return traded is not None or self.allowed_share < BALANCED_SHARE
+
+    def _force_balance(self, support: Indices) -> None:
+        """Make an unfinished point feasible, by lowering multipliers if trades will not do."""
+        if not self._rebalance(support):
+            multipliers, labels = self.ascent.multipliers[support], self.labels[support]
+            flows = np.zeros((self.n_classes, self.n_classes))
+            np.add.at(flows, labels, multipliers)
+            self._move(support, multipliers * balancing_factors(self.formulation, flows)[labels])
 
     def _free(self, rows: Indices) -> FreeMultipliers:
         multipliers = self.ascent.multipliers[rows]

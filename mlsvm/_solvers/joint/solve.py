@@ -6,6 +6,7 @@ from mlsvm._kernels.basis import Basis
 from mlsvm._kernels.gram import Gram
 from mlsvm._native.team import Team
 from mlsvm._solvers.absent_classes import no_machine, present_classes, with_all_classes
+from mlsvm._solvers.deadlines import share_of_time
 from mlsvm._solvers.joint.ascent import Ascent
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.rounds import Rounds
@@ -26,7 +27,9 @@ def solve_joint(
     def solve_pending(gram: Gram) -> bool:
         ascent = Ascent(gram, problem.fit_intercept, limits.cache_bytes)
         for variant in filter(is_pending, range(len(problem.costs))):
-            solutions[variant] = _solve(ascent, problem, variant, formulation, limits, solutions)
+            with share_of_time(team, 1 / (len(problem.costs) - variant)):
+                solved = _solve(ascent, problem, variant, formulation, limits, solutions)
+            solutions[variant] = solved
             team.advance(not is_pending(variant))
         return any(map(is_pending, solutions))
 

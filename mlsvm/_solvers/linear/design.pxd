@@ -20,6 +20,7 @@ cdef class Design:
     cdef Samples samples
     cdef Team team
     cdef int thread
+    cdef double deadline  # on the clock, for this problem
     cdef Layout layout
     cdef vector[Row] rows
     cdef Py_ssize_t n_weights

@@ -119,6 +119,7 @@ cdef class Design:
     def __init__(self, Samples samples, Team team):
         self.samples = samples
         self.team = team
+        self.deadline = team.deadline
 
     cdef int take(
         self, const Py_ssize_t* members, size_t n_members, Py_ssize_t n_outputs

@@ -9,6 +9,7 @@ cimport cython
 
 from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.row_loops cimport add_scaled, centre_outputs
+from mlsvm._solvers.stopping cimport is_past
 
 import numpy as np
 
@@ -41,6 +42,8 @@ cdef class Expansion:
             self.correction[e] = self.problem.costs[e] * self.problem.shares[e]
         self._apply_correction()
         for e in range(3):
+            if e > 0 and is_past(self.design.deadline):
+                break
             if count > 0 and self.design.penalised_inner(remainder, remainder) > goal:
                 self._fit_remainder(STIFFNESSES[e] / self.design.spread)
                 self._apply_correction()

@@ -37,6 +37,7 @@ cdef class Hessian:
     ) except -1 nogil
     cdef bint solve_afresh(self, const double* target, double accuracy, double* out) except -1 nogil
 
+    cdef double _work_in_time(self, double n_terms, bint by_output) noexcept nogil
     cdef int _linearise(self, double width) except -1 nogil
     cdef int _factor_afresh(self, bint by_output) except -1 nogil
     cdef bint _correct_factor(self, double width) except -1 nogil

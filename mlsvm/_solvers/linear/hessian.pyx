@@ -20,9 +20,11 @@ from mlsvm._solvers.linear.row_loops cimport (
     row_end,
     scale,
 )
+from mlsvm._solvers.stopping cimport is_past
 
 cdef double FEWEST_STEPS = 30  # conjugate gradients seldom finish in fewer
 cdef double MOST_STEPS = 2000
+cdef double SECONDS_PER_WORK = 4e-10  # at most, on an ordinary core
 
 
 @cython.final
@@ -55,8 +57,12 @@ cdef class Hessian:
         Each way gets as long as the next would take. One that fails is not tried again.
         """
         cdef double count = self.curvature.constraints.size()
-        cdef double whole = factoring_work(self.design, count, False)
-        cdef double by_output = factoring_work(self.design, count, True)
+        cdef double whole = self._work_in_time(count, False)
+        cdef double by_output = self._work_in_time(count, True)
+        if by_output == INFINITY:
+            self.inverted = DIAGONAL
+        elif whole == INFINITY and self.inverted == WHOLE:
+            self.inverted = EACH_OUTPUT
         cdef double step = 2 * count * self.design.row_work + 10 * self.design.n_weights
         cdef double n_steps = by_output / step
         if self.inverted == DIAGONAL and n_steps > FEWEST_STEPS:
@@ -77,6 +83,11 @@ cdef class Hessian:
         self._factor_afresh(False)
         self.factor.substitute(target, out)
         return True
+
+    cdef double _work_in_time(self, double n_terms, bint by_output) noexcept nogil:
+        """Return the work of factoring, or infinity if it would not end before the deadline."""
+        cdef double work = factoring_work(self.design, n_terms, by_output)
+        return INFINITY if is_past(self.design.deadline - SECONDS_PER_WORK * work) else work
 
     cdef int _linearise(self, double width) except -1 nogil:
         self.curvature.constraints.clear()
@@ -122,7 +133,7 @@ cdef class Hessian:
             last_energy, energy = energy, inner(self.scaled.data(), self.residual.data(), size)
             if step == 0:
                 goal, last_energy = accuracy ** 2 * energy, energy
-            if not energy > goal or (step >= FEWEST_STEPS and self.design.team.out_of_time()):
+            if not energy > goal or (step > 0 and is_past(self.design.deadline)):
                 return True
             add_scaled(self.scaled.data(), energy / last_energy, self.search.data(), size)
             self.search.swap(self.scaled)

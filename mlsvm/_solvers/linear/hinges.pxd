@@ -80,6 +80,8 @@ cdef class Hinges:
     cdef int combine(self, Buffer& weights) except -1 nogil
     cdef Py_ssize_t count_support(self) noexcept nogil
     cdef double total_multiplier(self) noexcept nogil
+    cdef double largest_row_share(self) noexcept nogil
+    cdef bint is_inseparable(self, double squared_norm) noexcept nogil
     cdef double stretch(self) noexcept nogil
     cdef bint choose_stretching(self) except -1 nogil
     cdef double primal(self) except? -1 nogil

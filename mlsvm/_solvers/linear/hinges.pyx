@@ -21,6 +21,9 @@ from libcpp.algorithm cimport count as count_of
 
 from mlsvm._solvers.linear.row_loops cimport centre_outputs, inner, row_end
 
+# A gap between the classes that is a smaller part of their spread is lost in rounding.
+cdef double THINNEST_MARGIN = 1e-12
+
 
 cdef class Hinges:
     """A sum of hinges. Subclasses know their constraints, and may couple those of one row."""
@@ -89,6 +92,20 @@ cdef class Hinges:
     cdef double total_multiplier(self) noexcept nogil:
         return inner(self.costs.data(), self.shares.data(), self.shares.size())
 
+    cdef double largest_row_share(self) noexcept nogil:
+        cdef Py_ssize_t e, stop, first = 0, count = self.shares.size()
+        cdef double row_total, largest = 0
+        while first < count:
+            stop, row_total = row_end(self.constraints.data(), first, count), 0
+            for e in range(first, stop):
+                row_total += self.shares[e]
+            largest, first = max(largest, row_total), stop
+        return largest
+
+    cdef bint is_inseparable(self, double squared_norm) noexcept nogil:
+        """Return whether the multipliers, whose weights have this norm, show there is no margin."""
+        return squared_norm < self.design.spread * (THINNEST_MARGIN * self.total_multiplier()) ** 2
+
     cdef double stretch(self) noexcept nogil:
         """Return the factor on the model that would leave no margin short."""
         cdef double error, worst = 0
@@ -105,15 +122,8 @@ cdef class Hinges:
         cdef double factor = self.stretch()
         if self.hard or self.ridge > 0 or factor == INFINITY:
             return self.is_stretched
-        cdef Py_ssize_t e, stop, first = 0, count = self.shares.size()
-        cdef double row_total
-        while first < count:
-            stop, row_total = row_end(self.constraints.data(), first, count), 0
-            for e in range(first, stop):
-                row_total += self.shares[e]
-            if factor * row_total > 0.99 * self.top:
-                return False
-            first = stop
+        if factor * self.largest_row_share() > 0.99 * self.top:
+            return False
         cdef double penalty = self.design.penalised_inner(&self.weights[0], &self.weights[0]) / 2
         self.is_stretched = penalty * (factor ** 2 - 1) < self.loss()
         return self.is_stretched

@@ -17,6 +17,7 @@ from mlsvm._solvers.linear.design cimport Design, Samples
 from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, random_below
 from mlsvm._solvers.linear.lanes cimport fetch_line
 from mlsvm._solvers.linear.row_loops cimport Row, add_to_all, prefetch, prefetch_all, score_all
+from mlsvm._solvers.stopping cimport fair_deadline, is_past
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -40,13 +41,16 @@ def head_start(Samples samples, problem, machines, settings, Team team):
     """Return a guess at the dual coefficients, and the sweeps spent on each machine."""
     count = machines.code.shape[1]
     n_groups = max((count - 1) // MOST_MACHINES + 1, 2 if count > LINE else 1)
+    groups = np.array_split(np.arange(count), n_groups)
 
-    def run(group):
+    def run(number):
+        group = groups[number]
         cdef Lockstep lockstep = Lockstep(Design(samples, team), problem, machines, group)
+        lockstep.design.deadline = fair_deadline(team.deadline, n_groups - number, team.n_threads)
         n_sweeps = lockstep.run(settings.aim, settings.max_iter, settings.seed)
         return lockstep.dual_coef(len(problem.rows)), np.full(len(group), n_sweeps)
 
-    guesses, n_sweeps = zip(*team.map(run, np.array_split(np.arange(count), n_groups)))
+    guesses, n_sweeps = zip(*team.map(run, range(n_groups)))
     return vstack(guesses, format="csr"), np.concatenate(n_sweeps)
 
 
@@ -94,10 +98,10 @@ cdef class Lockstep:
         """Return the number of sweeps, which leaves at least one of `max_iter`."""
         cdef int n_sweeps = 0
         with nogil:
-            while n_sweeps < MOST_SWEEPS and n_sweeps + 1 != max_iter:
+            while n_sweeps < MOST_SWEEPS and not 0 <= max_iter <= n_sweeps + 1:
                 self.sweep(&random_state)
                 n_sweeps += 1
-                if 8 * self.move_anchors(aim) <= self.n_machines or self.design.team.out_of_time():
+                if 8 * self.move_anchors(aim) <= self.n_machines or is_past(self.design.deadline):
                     break
         return n_sweeps
 

@@ -6,6 +6,7 @@ from libc.stdint cimport int8_t, int64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport count as count_of, sort
 
+from mlsvm._native.clock cimport seconds_now
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.design cimport Design, Samples
@@ -13,15 +14,19 @@ from mlsvm._solvers.linear.rounds cimport Rounds
 from mlsvm._solvers.linear.row_loops cimport Constraint
 from mlsvm._solvers.linear.two_class cimport TwoClass
 from mlsvm._solvers.status cimport Status
+from mlsvm._solvers.stopping cimport MOST_PASSES, fair_deadline, is_worth_another_pass
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from mlsvm._solvers.deadlines import share_of_time
 from mlsvm._solvers.linear.lockstep_loops import head_start
 from mlsvm._solvers.problem import Solution
 
 # Rows for each feature, from which Newton's method is likely to take over.
 cdef Py_ssize_t TALL = 256, TALL_IF_SQUARED = 32
+
+cdef double HEAD_START_SHARE = 0.5  # of a time limit; checking each machine takes about as long
 
 cdef cppclass SparseRow:
     vector[int] columns
@@ -32,7 +37,8 @@ def train_machines(Samples samples, problem, machines, settings, Team team):
     """Return the `Solution` of a problem with one set of costs."""
     cdef Batch batch = Batch(samples, problem, machines)
     if suits_lockstep(samples, problem, machines, settings):
-        guess, n_sweeps = head_start(samples, problem, machines, settings, team)
+        with share_of_time(team, HEAD_START_SHARE):
+            guess, n_sweeps = head_start(samples, problem, machines, settings, team)
         batch.start_from(guess)
         batch.n_iter = n_sweeps.astype(np.int64)
     elif problem.initial is not None:
@@ -42,8 +48,14 @@ def train_machines(Samples samples, problem, machines, settings, Team team):
     for trainer in trainers:
         pointers.push_back(<void*>trainer)
     cdef int thread = team.current_thread()
-    with nogil:
-        team.for_each(train_one, pointers.data(), batch.n_machines, thread)
+    cdef double started_at = seconds_now()
+    for _ in range(MOST_PASSES):
+        with nogil:
+            team.for_each(train_one, pointers.data(), batch.pending.shape[0], thread)
+        batch.pending = np.flatnonzero(np.asarray(batch.status) == Status.REACHED_MAX_TIME)
+        batch.is_resumed = True
+        if len(batch.pending) == 0 or not is_worth_another_pass(started_at, team.deadline):
+            break
     return batch.solution()
 
 
@@ -59,8 +71,8 @@ cdef bint suits_lockstep(Samples samples, problem, machines, settings) except -1
     )
 
 
-cdef int train_one(void* trainers, Py_ssize_t machine, int thread) except -1 nogil:
-    return (<Trainer>(<void**>trainers)[thread]).train(machine, thread)
+cdef int train_one(void* trainers, Py_ssize_t turn, int thread) except -1 nogil:
+    return (<Trainer>(<void**>trainers)[thread]).train(turn, thread)
 
 
 @cython.final
@@ -70,11 +82,14 @@ cdef class Batch:
     cdef Samples samples
     cdef Py_ssize_t n_machines
     cdef bint fit_intercept, squared, are_pairs, has_guess, has_sparse_coef
+    cdef const Py_ssize_t[::1] pending
+    cdef bint is_resumed  # then `duals` are the guesses
     cdef const Py_ssize_t[::1] class_start, first_class, second_class
     cdef const int8_t[:, :] code
     cdef const double[:] costs
     cdef const double[:, :] side_weights
-    cdef const Py_ssize_t[::1] guess_start, guess_rows
+    cdef const Py_ssize_t[::1] guess_start
+    cdef const int[::1] guess_rows
     cdef const double[::1] guess_values
 
     cdef vector[SparseRow] duals, sparse_coef
@@ -98,6 +113,7 @@ cdef class Batch:
         weights = machines.side_weights
         self.side_weights = np.ones((count, 2)) if weights is None else weights
 
+        self.pending = np.arange(count)
         self.duals.resize(count)
         self.has_sparse_coef = self.are_pairs and samples.layout.columns != NULL
         if self.has_sparse_coef:
@@ -111,7 +127,7 @@ cdef class Batch:
     cdef start_from(self, guess):
         self.has_guess = True
         self.guess_start = guess.indptr.astype(np.intp, copy=False)
-        self.guess_rows = guess.indices.astype(np.intp, copy=False)
+        self.guess_rows = guess.indices.astype(np.intc, copy=False)
         self.guess_values = guess.data
 
     cdef solution(self):
@@ -166,7 +182,14 @@ cdef class Trainer:
         self.problem = TwoClass(self.design, batch.fit_intercept)
         self.rounds = Rounds(self.problem, settings)
 
-    cdef int train(self, Py_ssize_t machine, int thread) except -1 nogil:
+    cdef int train(self, Py_ssize_t turn, int thread) except -1 nogil:
+        cdef Py_ssize_t machine = self.batch.pending[turn]
+        if self.design.team.out_of_time() and (self.batch.is_resumed or not self.batch.has_guess):
+            return self.give_up(machine)
+        self.design.deadline = fair_deadline(
+            self.design.team.deadline, self.batch.pending.shape[0] - turn,
+            self.design.team.n_threads,
+        )
         self.find_members(machine)
         cdef size_t n_positive = count_of(self.problem.labels.begin(), self.problem.labels.end(), 1)
         if n_positive == 0 or n_positive == self.members.size():
@@ -184,10 +207,18 @@ cdef class Trainer:
         self.problem.top = INFINITY if self.batch.squared else 1
         self.problem.n_labels = 2
         self.problem.set_row_costs()
-        if self.batch.has_guess:
-            self.admit_guess(machine)
+        self.admit_guess(machine)
         self.rounds.solve(self.batch.n_iter[machine])
+        if self.batch.is_resumed and self.rounds.gap > self.batch.gap[machine]:
+            return 0
         return self.record(machine)
+
+    cdef int give_up(self, Py_ssize_t machine) except -1 nogil:
+        """Leave a machine as it is. If it was never begun, its class must not beat the rest."""
+        if not self.batch.is_resumed:
+            self.batch.status[machine], self.batch.gap[machine] = Status.REACHED_MAX_TIME, 1
+            self.batch.intercept[machine] = 0 if self.batch.are_pairs else -1
+        return 0
 
     cdef int find_members(self, Py_ssize_t machine) except -1 nogil:
         """List the machine's rows of positive cost, in order, with their labels and costs."""
@@ -220,14 +251,26 @@ cdef class Trainer:
         return 0
 
     cdef int admit_guess(self, Py_ssize_t machine) except -1 nogil:
+        cdef SparseRow* earlier = &self.batch.duals[machine]
+        if self.batch.is_resumed:
+            return self.admit(earlier.columns.data(), earlier.values.data(), earlier.values.size())
+        if not self.batch.has_guess:
+            return 0
+        cdef Py_ssize_t start = self.batch.guess_start[machine]
+        cdef Py_ssize_t count = self.batch.guess_start[machine + 1] - start
+        if count > 0:
+            self.admit(&self.batch.guess_rows[start], &self.batch.guess_values[start], count)
+        return 0
+
+    cdef int admit(self, const int* rows, const double* values, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t j, i = 0, last = self.members.size() - 1
         cdef double sign, cost, share
-        for j in range(self.batch.guess_start[machine], self.batch.guess_start[machine + 1]):
-            while i < last and self.members[i] < self.batch.guess_rows[j]:
+        for j in range(count):
+            while i < last and self.members[i] < rows[j]:
                 i += 1
             sign, cost = 2 * self.problem.labels[i] - 1, self.problem.row_costs[i]
-            share = min(sign * self.batch.guess_values[j] / cost, self.problem.top)
-            if self.members[i] == self.batch.guess_rows[j] and share > 0:
+            share = min(sign * values[j] / cost, self.problem.top)
+            if self.members[i] == rows[j] and share > 0:
                 self.problem.admit(Constraint(self.design.rows[i], 0, -1, sign), cost, share)
         return 0
 
@@ -257,6 +300,8 @@ cdef class Trainer:
             return 0
         cdef int column
         out = &self.batch.sparse_coef[machine]
+        out.columns.clear()
+        out.values.clear()
         sort(self.design.used_columns.begin(), self.design.used_columns.end())
         for column in self.design.used_columns:
             if weights[self.design.new_column[column]] != 0:

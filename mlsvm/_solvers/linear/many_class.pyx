@@ -25,7 +25,7 @@ from mlsvm._solvers.linear.row_loops cimport (
 
 import numpy as np
 
-from mlsvm._solvers.linear.flows import balancing_factors
+from mlsvm._solvers.joint.flows import balancing_factors
 
 cdef Py_ssize_t LOOKAHEAD = 6
 cdef enum:

@@ -24,8 +24,6 @@ cdef double NARROWING = 3
 cdef double FLAT = 0.1  # a line search ends when this part of the slope is left
 cdef Py_ssize_t MOST_STEPS_AT_WIDTH = 500
 cdef Py_ssize_t MOST_INNER_STEPS = 150_000
-# A gap between the classes that is a smaller part of their spread is lost in rounding.
-cdef double THINNEST_MARGIN = 1e-12
 
 
 @cython.final
@@ -100,9 +98,8 @@ cdef class Newton:
         if self.is_close and self.may_settle and self._cost_of_pull() < self.target * scale:
             self.has_settled, self.may_settle = True, False  # if that proves wrong, go all the way
             return ARRIVED
-        if self.problem.hard and total > 0 and (
+        if self.problem.hard and self.problem.is_inseparable(
             inner(self.pull.data(), self.pull.data(), self.pull.size())
-            < self.design.spread * (THINNEST_MARGIN * total) ** 2
         ):
             return UNBOUNDED
         if self.n_steps_at_width > MOST_STEPS_AT_WIDTH or self.hessian.n_steps > MOST_INNER_STEPS:

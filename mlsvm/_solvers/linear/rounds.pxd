@@ -8,6 +8,7 @@ from mlsvm._solvers.linear.hinges cimport Hinges
 from mlsvm._solvers.linear.newton cimport Newton
 from mlsvm._solvers.linear.sampler cimport Sampler
 from mlsvm._solvers.status cimport Status
+from mlsvm._solvers.stopping cimport Pace, Progress
 
 
 @cython.final
@@ -25,6 +26,11 @@ cdef class Rounds:
     cdef Py_ssize_t seed
     cdef bint may_ascend
     cdef bint must_ascend
+
+    cdef double started_at
+    cdef double deadline
+    cdef Progress ascent_progress
+    cdef Pace ascent_pace
 
     cdef bint uses_newton
     cdef Buffer dual_weights
@@ -45,6 +51,9 @@ cdef class Rounds:
     cdef int _converge(self) except -1 nogil
     cdef int _improve(self, double target, bint is_exact) except -1 nogil
     cdef int _switch_if_behind(self, double gap) except -1 nogil
+    cdef int _judge_ascent(self, double gap) except -1 nogil
+    cdef int _stretch_multipliers(self) except -1 nogil
+    cdef void _leave_time_to_finish(self, double iteration_seconds) noexcept nogil
     cdef double _reach(self) noexcept nogil
     cdef bint _is_out_of_budget(self) noexcept nogil
     cdef int _rescore(self, bint settle) except -1 nogil

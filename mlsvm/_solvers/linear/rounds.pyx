@@ -8,11 +8,15 @@ round that aims at the tolerance ends by measuring the true duality gap of feasi
 cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 
+from mlsvm._native.clock cimport seconds_now
 from mlsvm._native.vector cimport copy_into
 from mlsvm._solvers.linear.choice cimport ascent_is_behind, scoring_work, suits_newton
 from mlsvm._solvers.linear.design cimport refuse_overflow
 from mlsvm._solvers.linear.hinges cimport ARRIVED, GOING, PAUSED, STUCK, UNBOUNDED
 from mlsvm._solvers.linear.row_loops cimport Row, add_scaled, scale, squared_norm
+from mlsvm._solvers.stopping cimport (
+    has_stalled, is_hopeless, is_past, is_time_to_look, no_progress,
+)
 
 cdef Py_ssize_t SMALLEST_SAMPLE = 64  # rows of each label
 cdef Py_ssize_t SAMPLE_GROWTH = 8
@@ -25,6 +29,10 @@ cdef double MARGIN_ROUNDING = 4e-15
 cdef double ASCENT_GAIN = 0.1, ASCENT_REACH = 1
 cdef double NEWTON_GAIN = 0.03, NEWTON_REACH = 0.5
 cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
+
+cdef double PRODUCTS_PER_STEP = 2  # of the kernel solvers' steps, in which `stopping` counts
+cdef double MOST_STRETCH = 1e3
+cdef double STEPS_TO_EXPAND = 4, MOST_SHARE_TO_EXPAND = 0.4
 
 
 @cython.final
@@ -59,9 +67,10 @@ cdef class Rounds:
                 refuse_overflow(squared_norm(&self.design.layout, row))
         self.n_iter = max(self.n_iter, 1)
         self.status = self._status_after(progress)
+        self.design.deadline = self.deadline
         if self.uses_newton and self.status not in (Status.CONVERGED, Status.INSEPARABLE):
             self._expand_weights()
-        self.design.team.advance(1)
+        self.design.team.advance(self.status != Status.REACHED_MAX_TIME)
         return 0
 
     cdef Status _status_after(self, int progress) except Status.RUNNING nogil:
@@ -77,6 +86,8 @@ cdef class Rounds:
 
     cdef int _prepare(self) except -1 nogil:
         cdef Py_ssize_t n_rows = self.design.rows.size()
+        self.started_at, self.deadline = seconds_now(), self.design.deadline
+        self.ascent_progress, self.ascent_pace = no_progress(), Pace(0, 0, INFINITY)
         self.sampler.reset()
         if not self.sampler.draw(SMALLEST_SAMPLE, False):
             copy_into(self.sampler.rows, self.design.rows)
@@ -93,6 +104,7 @@ cdef class Rounds:
         self.uses_newton = not self.may_ascend or (
             not self.must_ascend and suits_newton(self.problem, self.aim)
         )
+        self._leave_time_to_finish(INFINITY)
         return 0
 
     cdef int _start_cold(self) except -1 nogil:
@@ -144,7 +156,12 @@ cdef class Rounds:
             if not self.uses_newton:
                 self.problem.choose_stretching()
             estimate = self._estimate_gap()
-            if not self.uses_newton:
+            if self.must_ascend:
+                progress = self._judge_ascent(estimate)
+                if progress != GOING:
+                    self._certify()
+                    return progress
+            elif not self.uses_newton:
                 self._switch_if_behind(estimate)
             if not self.uses_newton:
                 target = max(ASCENT_GAIN * estimate, goal)
@@ -175,6 +192,7 @@ cdef class Rounds:
     cdef int _improve(self, double target, bint is_exact) except -1 nogil:
         """Iterate on the working set, and return the last `Progress`."""
         cdef int progress = GOING
+        cdef double began
         if self.uses_newton:
             self.newton.begin(target, is_exact)
         else:
@@ -182,8 +200,58 @@ cdef class Rounds:
         while progress == GOING and not self._is_out_of_budget():
             self.design.team.check(self.design.thread)
             self.n_iter += 1
+            began = seconds_now() if self.deadline < INFINITY else 0
             progress = self.newton.iterate() if self.uses_newton else self.ascent.iterate()
+            if self.deadline < INFINITY:
+                self._leave_time_to_finish(seconds_now() - began)
         return progress
+
+    cdef void _leave_time_to_finish(self, double iteration_seconds) noexcept nogil:
+        """Newton's weights must yet be expanded, which takes about as long as a few steps."""
+        if self.uses_newton and self.deadline < INFINITY:
+            self.design.deadline = self.deadline - min(
+                STEPS_TO_EXPAND * iteration_seconds,
+                MOST_SHARE_TO_EXPAND * (self.deadline - self.started_at),
+            )
+
+    cdef int _judge_ascent(self, double gap) except -1 nogil:
+        """Return whether ascent, with no other method to turn to, is GOING, STUCK or UNBOUNDED."""
+        cdef Py_ssize_t n_rows = self.design.rows.size()
+        cdef double effort = self.ascent.n_products / PRODUCTS_PER_STEP
+        cdef bint is_far = self.problem.stretch() > 2
+        if is_far and self.ascent.has_momentum and self.problem.ridge == 0:
+            if self._stretch_multipliers() == UNBOUNDED:
+                return UNBOUNDED
+        self.ascent_progress.effort += effort - self.ascent_progress.n_iter
+        self.ascent_progress.n_iter = <long long>effort
+        self.ascent_progress.objective, self.ascent_progress.violation = self.ascent.dual, gap
+        if has_stalled(&self.ascent_progress, n_rows):
+            return STUCK
+        if is_far and is_time_to_look(&self.ascent_pace, effort, n_rows) and is_hopeless(
+            &self.ascent_pace, effort, self.ascent.dual, self.problem.primal(), n_rows
+        ):
+            return STUCK
+        return GOING
+
+    cdef int _stretch_multipliers(self) except -1 nogil:
+        """Scale them all up if that gains much. Sweeps would never show that there is no bound."""
+        cdef const double* weights = self.problem.weights.data()
+        cdef double gain = self.problem.margin * self.problem.total_multiplier()
+        if gain <= 2 * self.design.penalised_inner(weights, weights):
+            return GOING
+        cdef double room = self.problem.top / self.problem.largest_row_share()
+        if room < 2:
+            return GOING
+        self._feasible_dual()
+        self._adopt(self.dual_weights)
+        weights = self.problem.weights.data()
+        cdef double size = self.design.penalised_inner(weights, weights)
+        gain = self.problem.margin * self.problem.total_multiplier()
+        if self.problem.hard and self.problem.is_inseparable(size):
+            return UNBOUNDED
+        self._scale(max(1, min(gain / size, room, MOST_STRETCH)))
+        self._rescore(True)
+        return GOING
 
     cdef int _switch_if_behind(self, double gap) except -1 nogil:
         self.ascent.n_products += scoring_work(self.design) / 4
@@ -201,7 +269,9 @@ cdef class Rounds:
         return min(ASCENT_REACH, 2 * self.ascent.limit / self.problem.margin)
 
     cdef bint _is_out_of_budget(self) noexcept nogil:
-        return self.n_iter == self.max_iter or (self.n_iter > 0 and self.design.team.out_of_time())
+        if 0 <= self.max_iter <= self.n_iter:
+            return True
+        return self.n_iter > 0 and is_past(self.design.deadline)
 
     cdef int _rescore(self, bint settle) except -1 nogil:
         self.design.score(self.design.rows, &self.problem.weights[0], &self.problem.scores[0])

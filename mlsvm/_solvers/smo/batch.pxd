@@ -8,7 +8,7 @@ from mlsvm._solvers.stopping cimport Rules
 
 # Machines on the same rows.
 cdef cppclass Batch:
-    const Rules* rules
+    Rules rules
     Desk* desks  # one for each thread
     vector[Py_ssize_t] rows
     vector[Machine] machines

@@ -7,6 +7,7 @@ and the cache needs no lock.
 
 from mlsvm._kernels.block cimport everything
 from mlsvm._kernels.sum_loops cimport Outputs
+from mlsvm._native.clock cimport seconds_now
 from mlsvm._native.memory cimport padded, scratch
 from mlsvm._solvers.smo.machine cimport (
     Record, label_of, list_freedom, make_feasible, ridge_of, stretch,
@@ -14,11 +15,13 @@ from mlsvm._solvers.smo.machine cimport (
 from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
 from mlsvm._solvers.smo.working_set cimport count_change, play_round
 from mlsvm._solvers.status cimport Status
-from mlsvm._solvers.stopping cimport no_progress
+from mlsvm._solvers.stopping cimport is_past, no_progress
 
 cdef enum:
     FIRST_ENTRANTS = 48
     FEWEST_TO_SHRINK = 2048
+
+cdef double NEXT_UPDATE = 1.5  # the time to leave for a round's update, beside the last one's
 
 cdef struct Round:
     Batch* batch
@@ -74,7 +77,7 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
     cdef Round current = Round(batch, <void*>matrix, NULL)
     cdef vector[Py_ssize_t] active
     cdef Py_ssize_t m, n_rounds = 0
-    cdef double spent, recomputing
+    cdef double spent, recomputing, update_began, deadline = batch.rules.deadline
     while True:
         running.clear()
         for m in range(<Py_ssize_t>batch.machines.size()):
@@ -84,8 +87,9 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
             return 0
         current.running = running.data()
         matrix.gram.team.for_each(play_one, &current, running.size(), thread)
-        spent = matrix.time_spent
+        spent, update_began = matrix.time_spent, seconds_now()
         apply_changes(batch, matrix, thread)
+        batch.rules.deadline = deadline - NEXT_UPDATE * (seconds_now() - update_began)
         n_rounds += 1
 
         # Shrinking empties the cache, so the rows in use must be computed about three more times.
@@ -101,7 +105,7 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
 
 cdef int play_one(void* context, Py_ssize_t index, int thread) except -1 nogil:
     cdef Round* current = <Round*>context
-    return play_round(current.running[index], <KernelMatrix>current.matrix, current.batch.rules,
+    return play_round(current.running[index], <KernelMatrix>current.matrix, &current.batch.rules,
                       &current.batch.desks[thread], thread)
 
 
@@ -152,6 +156,10 @@ cdef int solve_shrunk(
     cdef Machine* whole
     cdef Machine* part
     shrunk.rules, shrunk.desks = batch.rules, batch.desks
+    # Leave time for the rows of all the active variables, at twice their estimated nanoseconds.
+    shrunk.rules.deadline -= 2e-9 * matrix.gram.cost * active.size() * batch.rows.size()
+    if is_past(shrunk.rules.deadline):
+        return 0
     for row in active:
         shrunk.rows.push_back(batch.rows[row])
     allocate(&shrunk, batch.machines.size(), not batch.machines[0].ridge.empty())

@@ -21,6 +21,7 @@ from mlsvm._kernels.gram cimport COSTLY_KERNEL, Gram
 from mlsvm._kernels.matrix cimport KernelMatrix
 from mlsvm._kernels.pair_matrix cimport PairMatrix
 from mlsvm._native.buffers cimport address_of
+from mlsvm._native.clock cimport seconds_now
 from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
@@ -28,7 +29,7 @@ from mlsvm._solvers.smo.batch cimport Batch, allocate, solve, start
 from mlsvm._solvers.smo.machine cimport Machine, Summary, summarise
 from mlsvm._solvers.smo.working_set cimport SMALL_PROBLEM, Desk
 from mlsvm._solvers.status cimport Status
-from mlsvm._solvers.stopping cimport Rules
+from mlsvm._solvers.stopping cimport MOST_PASSES, Rules, fair_deadline, is_worth_another_pass
 
 cdef enum:
     SMALLEST_WORKING_SET_LIMIT = 256
@@ -75,7 +76,7 @@ cdef class Trainer:
 
     def __init__(self, problem, machines, limits, Team team):
         self.team = team
-        self.rules = Rules(limits.tol, limits.max_iter, False)
+        self.rules = Rules(limits.tol, limits.max_iter, False, INFINITY)
         self.cache_bytes = limits.cache_bytes
         self.n_classes, self.n_machines = problem.n_classes, machines.count(problem.n_classes)
         self.n_variants, self.n_rows = problem.costs.shape
@@ -95,7 +96,7 @@ cdef class Trainer:
         self.results.resize(self.n_variants * self.n_machines)
         cdef size_t index
         for index in range(self.results.size()):
-            self.results[index].summary = Summary(0, 0, 0, 0, Status.RUNNING)
+            self.results[index].summary = Summary(0, 0, 1, 0, Status.RUNNING)
         if problem.initial is not None:
             self._read_guesses(problem.initial)
 
@@ -112,7 +113,21 @@ cdef class Trainer:
 
     def solve_pending(self, Gram gram):
         """Solve what is unsolved, and return whether any of it needs more precision."""
+        cdef double started_at = seconds_now()
+        cdef size_t index
+        self.rules.single = gram.single
         self._list_pending()
+        for _ in range(MOST_PASSES):
+            self._train_pending(gram)
+            self._list_pending()
+            if self.pending.empty() or not is_worth_another_pass(started_at, self.team.deadline):
+                break
+        for index in range(self.results.size()):
+            if self.results[index].summary.status == Status.NEEDS_FLOAT64:
+                return True
+        return False
+
+    def _train_pending(self, Gram gram):
         if not self.pairs.empty():
             self.is_one_group = self.shares_pairs = self._should_share_pairs(gram)
         self.n_groups = 1 if self.is_one_group else self.pending.size()
@@ -128,22 +143,18 @@ cdef class Trainer:
             matrices = [PairMatrix(gram, row_bytes, np.asarray(self.class_start))]
         else:
             matrices = [KernelMatrix(gram, row_bytes // n_seats) for _ in range(n_seats)]
-        self.rules.single = gram.single
         self.desks.resize(n_threads)
         for thread in range(n_threads):
             self.desks[thread].max_size = max_size
         self.batches.resize(n_seats)
         self.matrices.resize(n_seats)
         for seat in range(n_seats):
-            self.batches[seat].rules = &self.rules
             self.batches[seat].desks = self.desks.data()
             self.matrices[seat] = <void*>matrices[seat]
 
         thread = self.team.current_thread()
         with nogil:
             self.team.for_each(train_groups, <void*>self, n_seats, thread)
-        self._list_pending()
-        return not self.pending.empty()
 
     cdef Py_ssize_t _count_seats(self, Gram gram) except -1:
         """Return how many groups to train at once. Threads beyond those help within the groups.
@@ -172,7 +183,10 @@ cdef class Trainer:
         return &self.results[variant * self.n_machines + m]
 
     cdef bint _is_pending(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
-        return self._result(variant, m).summary.status in (Status.RUNNING, Status.NEEDS_FLOAT64)
+        cdef Status status = self._result(variant, m).summary.status
+        if status == Status.NEEDS_FLOAT64:
+            return not self.rules.single
+        return status in (Status.RUNNING, Status.REACHED_MAX_TIME)
 
     cdef int _list_pending(self) except -1:
         cdef Py_ssize_t m, variant
@@ -216,6 +230,11 @@ cdef class Trainer:
         cdef Py_ssize_t n_members = self.pending.size() if self.is_one_group else 1
         cdef vector[Py_ssize_t] classes, chosen
         cdef Py_ssize_t label, row, piece, first, last, variant, i
+        if self.team.out_of_time() and self._give_up(members, n_members):
+            return 0
+        cdef double deadline = fair_deadline(
+            self.team.deadline, self.n_groups - group, self.batches.size()
+        )
         self._list_classes(members[0], classes)
         batch.rows.clear()
         for label in classes:
@@ -235,14 +254,31 @@ cdef class Trainer:
                     if self._is_pending(variant, members[i]):
                         chosen.push_back(members[i])
                 if not chosen.empty():
+                    batch.rules = self.rules
+                    batch.rules.deadline = fair_deadline(
+                        deadline, (n_batches - piece) * self.n_variants - variant, 1
+                    )
                     self._train_batch(variant, chosen, classes, batch, matrix, thread)
         return 0
+
+    cdef bint _give_up(self, Py_ssize_t* members, Py_ssize_t n_members) noexcept nogil:
+        """Leave the machines as they are and return True, unless that would lose a warm start."""
+        cdef Py_ssize_t i, variant
+        cdef bint is_new = self._result(0, members[0]).summary.status == Status.RUNNING
+        if is_new and not self.guesses.empty():
+            return False
+        for i in range(n_members):
+            for variant in range(self.n_variants):
+                if self._is_pending(variant, members[i]):
+                    self._result(variant, members[i]).summary.status = Status.REACHED_MAX_TIME
+        return True
 
     cdef int _train_batch(
         self, Py_ssize_t variant, vector[Py_ssize_t]& chosen, vector[Py_ssize_t]& classes,
         Batch* batch, KernelMatrix matrix, int thread,
     ) except -1 nogil:
         cdef Result* earlier
+        cdef Status status
         cdef size_t i
         allocate(batch, chosen.size(), self.squared)
         for i in range(chosen.size()):
@@ -255,13 +291,14 @@ cdef class Trainer:
                     self.pairs[2 * chosen[i // 2] + i % 2]
                 )
         start(batch, matrix, thread)
-        for i in range(chosen.size()):  # steps taken in float32 count towards max_iter
+        for i in range(chosen.size()):  # the steps of earlier passes count towards max_iter
             earlier = self._result(variant, chosen[i])
             batch.machines[i].record.progress.n_iter = earlier.summary.n_iter
         solve(batch, matrix, thread)
         for i in range(chosen.size()):
             write_result(&batch.machines[i], batch.rows, self._result(variant, chosen[i]))
-            self.team.advance(not self._is_pending(variant, chosen[i]))
+            status = self._result(variant, chosen[i]).summary.status
+            self.team.advance(status not in (Status.NEEDS_FLOAT64, Status.REACHED_MAX_TIME))
         return 0
 
     cdef void _set_bounds(
@@ -287,7 +324,7 @@ cdef class Trainer:
         machine.fit_intercept = self.fit_intercept or not (has_positive and has_negative)
 
     cdef Result* _guess(self, Py_ssize_t variant, Py_ssize_t m) noexcept nogil:
-        if self._result(variant, m).summary.status == Status.NEEDS_FLOAT64:
+        if self._result(variant, m).summary.status != Status.RUNNING:
             return self._result(variant, m)
         if self.parents[variant] >= 0:
             return self._result(self.parents[variant], m)

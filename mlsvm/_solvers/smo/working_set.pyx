@@ -19,7 +19,9 @@ from mlsvm._solvers.smo.step_loops cimport (
     CAN_FALL, CAN_RISE, Subproblem, Winners, find_winners, set_variable, take_steps,
 )
 from mlsvm._solvers.status cimport Status
-from mlsvm._solvers.stopping cimport review, status_at_limit_of_precision, target_violation
+from mlsvm._solvers.stopping cimport (
+    is_past, review, status_at_limit_of_precision, target_violation,
+)
 
 # The largest error among many rows, in units of the typical one.
 cdef const double ERROR_SPREAD = 4
@@ -39,7 +41,9 @@ cdef int play_round(
         sqrt(max(record.squared_error, 0)),
         DBL_EPSILON * (1 + record.scale * sqrt(max(record.squared_length, 0))),
     )
-    record.status = review(rules, &record.progress, machine.size, matrix.gram.team.out_of_time())
+    # However small its share of the time, a machine gets one round.
+    cdef double deadline = rules.deadline if record.progress.n_iter else matrix.gram.team.deadline
+    record.status = review(rules, &record.progress, machine.size, is_past(deadline))
     if record.status != Status.RUNNING:
         return 0
 
@@ -52,7 +56,7 @@ cdef int play_round(
     cdef long long max_steps = MAX_STEPS_PER_VARIABLE * problem.size
     if rules.max_iter >= 0:
         max_steps = min(max_steps, rules.max_iter - record.progress.n_iter)
-    cdef long long n_steps = solve(&problem, target, max_steps, matrix, thread)
+    cdef long long n_steps = solve(&problem, target, max_steps, rules.deadline, matrix, thread)
     record.progress.n_iter += n_steps
     record.progress.effort += n_steps + problem.size
 
@@ -193,7 +197,8 @@ cdef inline double gradient_origin(Machine* machine) noexcept nogil:
 
 
 cdef long long solve(
-    Subproblem* problem, double target, long long max_steps, KernelMatrix matrix, int thread
+    Subproblem* problem, double target, long long max_steps, double deadline, KernelMatrix matrix,
+    int thread,
 ) except -1 nogil:
     """Take and count SMO steps, with a Newton step whenever they have cost more than one."""
     cdef double step_cost = 30 + 0.06 * problem.size * value_size(problem.single), credit = 0
@@ -203,7 +208,7 @@ cdef long long solve(
         allowed = min(allowed, max_steps - n_steps)
         taken = take_steps(problem, target, allowed)
         n_steps += taken
-        if taken < allowed or n_steps == max_steps or matrix.gram.team.out_of_time():
+        if taken < allowed or n_steps == max_steps or is_past(deadline):
             return n_steps
         matrix.gram.team.check(thread)
         credit += taken * step_cost

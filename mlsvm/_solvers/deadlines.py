@@ -1,0 +1,47 @@
+"""Under a time limit, solve for the model first, and for its folds only with the time left over."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from mlsvm._native.team import Team
+from mlsvm._solvers.problem import Problem, Solution
+from mlsvm._solvers.status import Status
+
+_SOLVERS_SHARE = 0.8  # the rest is for scoring the folds
+_LEAST_FOR_FOLDS = 1.5  # times what the model took; merely starting them all can cost that
+
+
+@contextmanager
+def share_of_time(team: Team, share: float) -> Iterator[None]:
+    """Bring the team's deadline forward, to a share of the time that it has left."""
+    deadline = team.deadline
+    if deadline < np.inf:
+        team.deadline -= (1 - share) * max(team.time_left(), 0)
+    try:
+        yield
+    finally:
+        team.deadline = deadline
+
+
+def solve_first_then_rest(
+    solve: Callable[[Problem], list[Solution]], problem: Problem, team: Team
+) -> list[Solution]:
+    """Return all solutions. Those that there was no time for are the first, marked unfinished."""
+    with share_of_time(team, _SOLVERS_SHARE):
+        time_at_start = team.time_left()
+        (first,) = solve(replace(problem, costs=problem.costs[:1], parents=(-1,)))
+        if team.time_left() > _LEAST_FOR_FOLDS * (time_at_start - team.time_left()):
+            parents = tuple(max(parent - 1, -1) for parent in problem.parents[1:])
+            rest = replace(
+                problem, costs=problem.costs[1:], parents=parents, initial=first.dual_coef
+            )
+            return [first, *solve(rest)]
+    unfinished = replace(
+        first,
+        status=np.full_like(first.status, Status.REACHED_MAX_TIME),
+        duality_gap=np.ones_like(first.duality_gap),
+    )
+    return [first, *[unfinished] * (len(problem.costs) - 1)]
