@@ -3,8 +3,9 @@ import onnx
 import pytest
 import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
-from onnxruntime import InferenceSession, SessionOptions
+from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_multilabel_classification
 from sklearn.decomposition import PCA
 from sklearn.ensemble import VotingClassifier
@@ -27,6 +28,7 @@ from mlsvm import (
 )
 from mlsvm._multiclass.code_words import LOSSES
 from mlsvm.export import to_onnx
+from mlsvm.export._onnx import distances
 
 ESTIMATORS = [OneVsOneSVC, DAGSVC, OneVsRestSVC, ECOCSVC]
 ESTIMATORS += [CrammerSingerSVC, WestonWatkinsSVC, LeeLinWahbaSVC, GenSVC]
@@ -50,6 +52,10 @@ def run(onnx_model, X):
     session = InferenceSession(onnx_model.SerializeToString(), options)
     outputs = session.run(None, {"X": X})
     return {info.name: output for info, output in zip(session.get_outputs(), outputs, strict=True)}
+
+
+def in_float64(model, X):
+    return skl2onnx.to_onnx(model, X.astype(float), options={"zipmap": False})
 
 
 def assert_same(model, X, tolerance=2e-7):
@@ -149,6 +155,20 @@ def test_classes_of_zero_weight(model, absent):
     assert_same(model.fit(X, y, sample_weight=~np.isin(y, absent)), new)
 
 
+@pytest.mark.parametrize("probability", [False, True])
+def test_the_score_of_a_class_of_zero_weight(probability):
+    X, y, new = blobs(4)
+    model = OneVsRestSVC(kernel="linear", probability=probability).fit(X, y, y != 1)
+    outputs = run(to_onnx(model), np.vstack([new, 1000 * new]))
+    lowest = outputs["scores"][:, [0, 2, 3]].min(axis=1)
+    if probability:
+        assert_allclose(outputs["scores"][:, 1], np.minimum(lowest - 1, -750), 2e-7)
+        assert not outputs["probabilities"][:, 1].any()
+        assert not run(in_float64(model, X), X)["probabilities"][:, 1].any()
+    else:
+        assert_allclose(outputs["scores"][:, 1], lowest - np.abs(lowest) - 1, 2e-7)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_sparse_model_stays_sparse(kernel):
     random = np.random.default_rng(0)
@@ -167,10 +187,89 @@ def test_data_far_from_the_origin(kernel, is_sparse):
     X, y, new = blobs(3)
     X, new = (np.pad(rows + 1e6, [(0, 0), (0, 60)]).astype(np.float32) for rows in (X, new))
     model = OneVsRestSVC(kernel=kernel, gamma=0.2).fit(sparse.csr_array(X) if is_sparse else X, y)
-    differences = new[:, None].astype(float) - X[model.support_]
-    distances = (np.abs(differences) ** (2 if kernel == "rbf" else 1)).sum(axis=2)
-    expected = np.exp(-0.2 * distances) @ model.dual_coef_.T + model.intercept_
+    metric = "sqeuclidean" if kernel == "rbf" else "cityblock"
+    expected = (
+        np.exp(-0.2 * cdist(new, X[model.support_], metric)) @ model.dual_coef_.T + model.intercept_
+    )
     assert_allclose(run(to_onnx(model), new)["scores"], expected, 2e-7, 2e-7)
+
+
+# Where to add what, in 80 rows whose first four columns are in use.
+SPOILERS = {
+    "nothing": (np.s_[0, 0], 0),
+    "one value": (np.s_[0, 0], 1e9),
+    "the largest float32": (np.s_[0, 0], float(LARGEST)),
+    "a value in a rare column": (np.s_[:2, -1], 1e9),
+    "whole rows": (np.s_[3:6], -1e9),
+    "two groups": (np.s_[::2, 0], 1e9),
+    "two groups, in every column": (np.s_[::2, :4], 1e9),
+    "a small group": (np.s_[:8, :20], 1e9),
+    "timestamps": (np.s_[:, -1], 1.7e9 + 1e7 * (np.arange(80) % 7)),
+    "timestamps and zeros": (np.s_[::3, 0], 1.7e18 + 1e16 * (np.arange(27) % 4)),
+    "a column for each row": (np.s_[np.arange(80), np.arange(80)], 1e9),
+}
+# The graph must follow the fitted arrays, whether or not they are optimal.
+ANY_COEFFICIENTS = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@ANY_COEFFICIENTS
+@pytest.mark.parametrize("spoiler", SPOILERS)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("kernel", "metric"), [("rbf", "sqeuclidean"), ("laplacian", "cityblock")])
+def test_kernel_values_wherever_the_rows_lie(kernel, metric, container, spoiler):
+    X, y, _ = blobs(3)
+    X, (where, offset) = np.pad(X, [(0, 0), (0, 196)]), SPOILERS[spoiler]
+    X[where] += offset
+    model = OneVsRestSVC(kernel=kernel, gamma=0.2).fit(container(X), y)
+    new = np.vstack([X, X + np.random.default_rng(0).normal(0, 0.01, X.shape)])
+    new[-1, 1], new[-2, 100], new[-3] = LARGEST, 1e9, -LARGEST
+
+    def expected(rows):
+        gram = np.exp(-0.2 * cdist(rows, X[model.support_], metric))
+        return gram @ model.dual_coef_.T + model.intercept_
+
+    assert_allclose(run(in_float64(model, new), new)["probabilities"], expected(new), 0, 1e-9)
+    new = new.astype(np.float32)
+    assert_allclose(run(to_onnx(model), new)["scores"], expected(new), 2e-7, 2e-7)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+def test_a_gamma_of_zero(kernel):
+    X, y, new = blobs(3)
+    X, new = (np.pad(rows, [(0, 0), (0, 60)]) for rows in (X, new))
+    assert_same(OneVsRestSVC(kernel=kernel, gamma=0).fit(sparse.csr_array(X), y), new)
+
+
+@ANY_COEFFICIENTS
+@pytest.mark.parametrize("spoiler", ["nothing", "one value", "whole rows", "timestamps"])
+def test_only_what_is_far_goes_without_products(spoiler, monkeypatch):
+    def count_entries(vectors, *others):
+        sizes.append(vectors.size)
+        return by_differences(vectors, *others)
+
+    sizes, by_differences = [], distances._by_differences
+    monkeypatch.setattr(distances, "_by_differences", count_entries)
+    X, y, _ = blobs(3)
+    X, (where, offset) = np.tile(X, 10) + 1e6, SPOILERS[spoiler]
+    X[where] += offset
+    model = OneVsRestSVC(gamma=0.02).fit(X, y)
+    to_onnx(model)
+    assert sum(sizes) <= (0.1 if np.any(offset) else 0) * model.support_vectors_.size
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(
+    "model", [DAGSVC(), ECOCSVC(), OneVsOneSVC(probability=True)], ids=["dag", "code", "coupled"]
+)
+def test_extreme_rows_leave_their_batch_alone(model, kernel):
+    X, y, new = blobs(4)
+    onnx_model = to_onnx(model.set_params(kernel=kernel, gamma=0.05).fit(X, y))
+    expected = run(onnx_model, new)
+    new[:4, 0] = LARGEST, -LARGEST, np.inf, np.nan
+    outputs = run(onnx_model, new)
+    for name in expected:
+        assert_array_equal(outputs[name][4:], expected[name][4:])
+        assert np.isfinite(outputs[name][:2]).all()
 
 
 @pytest.mark.parametrize("model", [DAGSVC(), OneVsOneSVC(probability=True)], ids=["dag", "coupled"])
@@ -192,6 +291,31 @@ def test_any_number_of_rows(monkeypatch):
 def test_a_compact_model():
     X, y, new = blobs(3)
     assert_same(OneVsOneSVC(kernel="linear").fit(X, y).compact(), new)
+
+
+def all_nodes(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("form", ["dense", "sparse", "float64", "pipeline"])
+def test_the_runtime_fuses_nothing_into_its_own_operators(form, kernel, tmp_path):
+    """Its older releases have those only for float32, and then cannot load the model."""
+    X, y, _ = blobs(4)
+    X = sparse.csr_array(np.pad(X, [(0, 0), (0, 60)])) if form == "sparse" else X
+    options = SessionOptions()
+    options.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    for model in DAGSVC(), ECOCSVC(probability=True), OneVsOneSVC(probability=True):
+        model.set_params(kernel=kernel, gamma=0.05)
+        model = (make_pipeline(StandardScaler(), model) if form == "pipeline" else model).fit(X, y)
+        onnx_model = in_float64(model, X) if form == "float64" else to_onnx(model)
+        InferenceSession(onnx_model.SerializeToString(), options)
+        nodes = all_nodes(onnx.load(options.optimized_model_filepath).graph)
+        assert {node.domain for node in nodes} <= {"", "ai.onnx.ml"}
 
 
 def test_refusals(monkeypatch):

@@ -16,10 +16,11 @@ def to_onnx(model: Any) -> Any:
     - ``scores``, as from `decision_function`, rounded to float32 and clipped to its range.
     - ``probabilities``, as from `predict_proba`, if the model has them.
 
-    The graph uses only standard operators. It computes in float64, so its labels are the model's
-    own, and a block of rows at a time, so it never holds a whole batch's kernel values. Sparse
-    matrices less than an eighth full stay sparse in the file, though the input is dense. Unlike the
-    model, it does not refuse NaN or infinity, so check the input for those.
+    The graph uses only standard operators, and runs on ONNX Runtime 1.19 or later. It computes in
+    float64, so its labels are the model's own, and a block of rows at a time, so it never holds a
+    whole batch's kernel values. Sparse matrices less than an eighth full stay sparse in the file,
+    though the input is dense. Unlike the model, it does not refuse NaN or infinity, which spoil the
+    outputs of their own row, so check the input for those.
 
     Parameters
     ----------

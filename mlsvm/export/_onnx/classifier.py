@@ -12,10 +12,18 @@ from mlsvm._multiclass.calibration import Calibrated
 from mlsvm._version import __version__
 from mlsvm.export._onnx.decoding import class_scores, log_expit
 from mlsvm.export._onnx.expansion import raw_scores
-from mlsvm.export._onnx.graph import DOUBLE, INT64, OPSET, Graph, Tensor, declare, element_type
+from mlsvm.export._onnx.graph import (
+    DOUBLE,
+    INT64,
+    OPSET,
+    UNDERFLOW,
+    Graph,
+    Tensor,
+    declare,
+    element_type,
+)
 
 _VALUES_PER_BLOCK = 2**20
-_LOWEST_SCORE = np.finfo(float).min
 
 
 @dataclass
@@ -61,7 +69,9 @@ class Classifier:
     def probabilities(self, dtype: type) -> Tensor:
         """Return `predict_proba`'s result."""
         logarithms = log_expit(self.table) if is_multilabel(self.model) else self.table
-        return logarithms.then("Exp").cast(element_type(dtype))
+        # In older releases of ONNX Runtime, Exp never quite reaches zero.
+        is_positive = (logarithms > UNDERFLOW).cast(DOUBLE)
+        return (is_positive * logarithms.then("Exp")).cast(element_type(dtype))
 
 
 def is_multilabel(model: Any) -> bool:
@@ -141,7 +151,16 @@ def _scores(model: Any, samples: Tensor) -> Tensor:
         return scores
     places = np.full(len(model.classes_), n_trained)
     places[model._trained_] = np.arange(n_trained)
-    return scores.then("Pad", [0, 0, 1, 0], _LOWEST_SCORE).then("Gather", places)
+    absent = _absent_score(scores, is_calibrated(model))
+    return scores.then("Concat", absent, axis=0).then("Gather", places)
+
+
+def _absent_score(scores: Tensor, are_log_probabilities: bool) -> Tensor:
+    """Return the score of a class without weight, which is below those of the trained ones."""
+    lowest = scores.pick(scores.then("ArgMin", axis=0))
+    if are_log_probabilities:
+        return (lowest - 1.0).then("Min", UNDERFLOW)
+    return lowest - lowest.then("Abs") - 1.0
 
 
 def _scan_blocks(X: Tensor, body: Any, n_features: int, n_classes: int) -> Tensor:

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-from scipy.sparse import csc_array, csr_array, issparse
+from scipy.sparse import csr_array
 
 from mlsvm._estimators.fitted import fitted_kernel
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._typing import Floats
+from mlsvm.export._onnx.distances import manhattan_distances, squared_distances
 from mlsvm.export._onnx.graph import Tensor
-from mlsvm.export._onnx.matrices import manhattan_distances, multiply
+from mlsvm.export._onnx.matrices import multiply
 
 
 def raw_scores(model: Any, samples: Tensor) -> Tensor:
@@ -29,32 +28,10 @@ def raw_scores(model: Any, samples: Tensor) -> Tensor:
 
 def _kernel_values(kernel: Kernel, vectors: Any, samples: Tensor) -> Tensor:
     if kernel.function == "rbf":
-        return (-kernel.gamma * _squared_distances(vectors, samples)).then("Exp")
+        return (-kernel.gamma * squared_distances(vectors, samples, kernel.gamma)).then("Exp")
     if kernel.function == "laplacian":
-        return (-kernel.gamma * manhattan_distances(vectors, samples)).then("Exp")
+        return (-kernel.gamma * manhattan_distances(vectors, samples, kernel.gamma)).then("Exp")
     inner = kernel.gamma * multiply(vectors, samples) + kernel.coef0
     if kernel.function == "poly":
         return inner.then("Pow", float(kernel.degree))
     return inner.then("Tanh")
-
-
-def _squared_distances(vectors: Any, samples: Tensor) -> Tensor:
-    # The three terms would cancel for data far from the origin, so move that into their midst.
-    center = _medians(vectors)
-    if issparse(vectors):
-        vectors = vectors - csr_array(np.ones((vectors.shape[0], 1))) @ csr_array(center[None])
-    else:
-        vectors = vectors - center
-    samples = samples - center[:, None] if center.any() else samples
-    own_norms = (vectors * vectors).sum(axis=1)[:, None]
-    return multiply(-2 * vectors, samples) + own_norms + (samples * samples).sum()
-
-
-def _medians(vectors: Any) -> Floats:
-    """Return a middle entry of each column. Unlike the mean, it is zero where most entries are."""
-    if not issparse(vectors):
-        return np.quantile(vectors, 0.5, axis=0, method="lower")
-    vectors, medians = csc_array(vectors), np.zeros(vectors.shape[1])
-    (full,) = (2 * np.diff(vectors.indptr) >= vectors.shape[0]).nonzero()
-    medians[full] = _medians(vectors[:, full].toarray())
-    return medians

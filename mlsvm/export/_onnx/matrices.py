@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mlsvm._typing import Floats
 from mlsvm.export._onnx.graph import Tensor
 
 # Fuller than this, a dense product is the faster, for a file at most a few times the size.
@@ -19,37 +20,26 @@ _LEAST_DENSE_SHARE = 1 / 8
 def multiply(matrix: Any, columns: Tensor) -> Tensor:
     """Return ``matrix @ columns``."""
     graph = columns.graph
-    if _is_worth_keeping_sparse(matrix):
-        return _by_groups(
+    if is_worth_keeping_sparse(matrix):
+        return by_groups(
             matrix, columns, lambda entries, met: graph.add("MatMul", entries[:, None], met)
         )
     graph.reserve(max(matrix.shape))
-    return graph.add("MatMul", _dense(matrix), columns)
+    # Before 1.26, ONNX Runtime fuses a MatMul with a Transpose into an operator without float64.
+    return graph.add("Gemm", dense(matrix), columns)
 
 
-def manhattan_distances(matrix: Any, columns: Tensor) -> Tensor:
-    """Return the L1 distance of each row of the matrix from each column."""
-
-    def beyond_norm(entries: Any, met: Tensor) -> Tensor:
-        change = (met - entries[:, :, None]).then("Abs") - met.then("Abs")
-        return change.then("ReduceSum", [1])
-
-    if _is_worth_keeping_sparse(matrix):
-        return columns.then("Abs").sum() + _by_groups(matrix, columns, beyond_norm)
-    # Features come last, since a large matrix leaves room for only one sample in a block.
-    columns.graph.reserve(matrix.shape[0] * matrix.shape[1])
-    return (columns.then("Transpose") - _dense(matrix)[:, None]).then("Abs").sum(axis=2)
-
-
-def _is_worth_keeping_sparse(matrix: Any) -> bool:
+def is_worth_keeping_sparse(matrix: Any) -> bool:
+    """Return whether `by_groups` suits the matrix better than a dense table does."""
     return issparse(matrix) and matrix.nnz < _LEAST_DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
 
 
-def _dense(matrix: Any) -> Any:
+def dense(matrix: Any) -> Floats:
+    """Return the matrix as a float64 array."""
     return np.asarray(matrix.toarray() if issparse(matrix) else matrix, float)
 
 
-def _by_groups(matrix: Any, columns: Tensor, reduce: Callable[[Any, Tensor], Tensor]) -> Tensor:
+def by_groups(matrix: Any, columns: Tensor, reduce: Callable[[Any, Tensor], Tensor]) -> Tensor:
     """Stack `reduce`'s results in the order of the matrix's rows.
 
     It takes a group's entries, of shape (n_rows, length), and the values that they meet, of shape
