@@ -122,6 +122,16 @@ def test_weights_apart_from_the_support_vectors_are_refused(path):
         save_libsvm(model, path)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_support_vectors_that_cancel_are_refused(container, path):
+    X, y, _ = blobs(3)
+    X[:, 0] += 1e9  # LIBSVM would sum products of 1e18 to get scores near 1
+    model = OneVsOneSVC(kernel="linear", break_ties=False).fit(container(X), y)
+    with pytest.raises(ValueError, match="features are unscaled"):
+        save_libsvm(model, path)
+
+
 def test_a_failure_midway_leaves_the_file(model, path):
     path.write_text("before")
     model.support_vectors_ = model.support_vectors_[:-1]

@@ -23,6 +23,7 @@ _KERNELS: dict[Any, tuple[str, tuple[str, ...]]] = {
     "precomputed": ("precomputed", ()),
 }
 _ROUNDING = 1e-10  # of a sum, relative to the size of its terms
+_SCORE_ERROR = 1e-3  # of the margin: as much as the default tol allows the fit itself
 
 
 def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
@@ -46,8 +47,8 @@ def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
     ------
     ValueError
         For what the format cannot express: labels that are not 32-bit integers, the laplacian or
-        a callable kernel, ``break_ties=True``, or a linear model whose support vectors are gone or,
-        after a fit that was cut short, do not add up to `coef_`.
+        a callable kernel, ``break_ties=True``, or a linear model whose support vectors are gone or
+        do not add up to `coef_`, which a huge C or unscaled features can cause.
 
     Examples
     --------
@@ -80,7 +81,8 @@ def _check_expressible(model: Any) -> None:
     if function == "linear" and not _vectors_make_weights(model):
         raise ValueError(
             "LIBSVM predicts from the support vectors, and this model's do not add up to its "
-            "coef_. That happens if a fit stops at max_iter or max_time, so let it converge."
+            "coef_. Their terms cancel if C is huge or the features are unscaled, so lower C, or "
+            "scale the features, as by StandardScaler."
         )
     for label in model.classes_.tolist():
         is_number = isinstance(label, (int, float)) and model.classes_.dtype.kind not in "mM"
@@ -97,9 +99,12 @@ def _check_expressible(model: Any) -> None:
 
 
 def _vectors_make_weights(model: Any) -> bool:
+    """Return whether they do so to rounding, and that rounding is too small to move a score."""
     dual_coef, vectors = model.dual_coef_, model.support_vectors_
-    difference = abs(dual_coef @ vectors - model.coef_).max()
-    return bool(difference <= _ROUNDING * (abs(dual_coef) @ abs(vectors)).max())
+    difference = abs(dual_coef @ vectors - model.coef_)
+    is_rounding = difference.max() <= _ROUNDING * (abs(dual_coef) @ abs(vectors)).max()
+    score_errors = difference @ abs(vectors).max(axis=0).T  # at most, among the support vectors
+    return bool(is_rounding and score_errors.max() <= _SCORE_ERROR)
 
 
 def _lines(model: Any) -> Iterator[str]:
