@@ -3,15 +3,17 @@
 import pickle
 import subprocess
 import sys
+import tempfile
 import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
+from scipy.sparse import coo_matrix, csr_array, csr_matrix, dia_array
 from searching import (
     ESTIMATORS,
     SENSITIVE,
@@ -135,6 +137,7 @@ def one_fold_lacks_a_class():
         TimeSeriesSplit(3),
         bootstrap(),
         one_fold_lacks_a_class(),
+        [(tuple(train), tuple(test)) for train, test in KFold(3).split(X)],
         [(np.arange(len(y)) % 5 != fold, np.arange(len(y)) % 5 == fold) for fold in range(3)],
     ],
 )
@@ -175,9 +178,105 @@ def test_containers(container):
     compare(exact(), GRID, (container(X), labels), {"sample_weight": WEIGHTS.tolist()})
 
 
-def test_polars():
-    polars = pytest.importorskip("polars")
-    compare(scaled(exact()), {"svm__C": CS}, (polars.DataFrame(X), polars.Series(y)))
+class Convertible:
+    """An array-like that has nothing but ``__array__``."""
+
+    def __init__(self, values):
+        self.values = np.asarray(values)
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.values, dtype)
+
+
+class Tensor(Convertible):
+    """Behaves as PyTorch's does, in all that a search might try."""
+
+    @property
+    def shape(self):
+        return self.values.shape
+
+    def __len__(self):
+        return len(self.values)
+
+    def __getitem__(self, key):
+        return Tensor(self.values[key])
+
+    def size(self):
+        return self.shape
+
+    def take(self, index):
+        if not isinstance(index, Tensor):
+            raise TypeError("take(): argument 'index' must be Tensor")
+        return Tensor(self.values.ravel()[index.values])
+
+
+def memory_mapped(values):
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, values.dtype, "w+", shape=values.shape)
+    mapped[:] = values
+    return mapped
+
+
+def in_pandas(values):
+    index = np.arange(len(values))[::-1] // 2  # labels that repeat, and are not the positions
+    return (pd.DataFrame if values.ndim == 2 else pd.Series)(values, index)
+
+
+def in_polars(values):
+    return pl.DataFrame(values, orient="row") if values.ndim == 2 else pl.Series(values)
+
+
+@pytest.mark.parametrize(
+    "container", [Tensor, Convertible, tuple, np.ma.array, memory_mapped, in_pandas, in_polars]
+)
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_every_argument_in_a_container(container, in_pipeline):
+    model, grid, prefix = exact(), GRID, ""
+    if in_pipeline:
+        model, grid, prefix = scaled(model), {"svm__C": CS}, "svm__"
+    params = {f"{prefix}sample_weight": WEIGHTS, "groups": np.arange(len(y)) % 7}
+    expected = GridSearchCV(model, grid, scoring=SENSITIVE, cv=GroupKFold(4)).fit(X, y, **params)
+    ours = PathSearchCV(model, grid, scoring=SENSITIVE, cv=GroupKFold(4), error_score="raise")
+    ours.fit(container(X), container(y), **{k: container(v) for k, v in params.items()})
+    assert_allclose(
+        ours.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"], 1e-5
+    )
+
+
+def test_arrow():
+    pa = pytest.importorskip("pyarrow")
+    table, labels = pa.table(dict(zip("abcde", X.T, strict=True))), pa.chunked_array([y[:9], y[9:]])
+    expected = GridSearchCV(exact(), GRID, scoring=SENSITIVE).fit(X, y, sample_weight=WEIGHTS)
+    ours = PathSearchCV(exact(), GRID, scoring=SENSITIVE, error_score="raise")
+    ours.fit(table, labels, sample_weight=pa.array(WEIGHTS))
+    assert_allclose(
+        ours.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"], 1e-5
+    )
+
+
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize("container", [Tensor, Convertible, memory_mapped, coo_matrix, dia_array])
+def test_precomputed_in_a_container(container):
+    compare(exact(kernel="precomputed"), {"C": CS}, (container(rbf_kernel(X)), y))
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels"),
+    [
+        (in_pandas(X), pd.Categorical(y, [2, 0, 1], ordered=True)),
+        (csr_matrix(X), in_pandas(y).astype(pd.CategoricalDtype([2, 0, 1], ordered=True))),
+        (in_polars(X), pl.Series(y.astype(str)).cast(pl.Enum(["2", "0", "1"]))),
+    ],
+)
+def test_folds_keep_the_callers_types(rows, labels, monkeypatch):
+    def watch(model, X, y, *others, **params):
+        seen.append((type(X), type(y), y.dtype))
+        return prepare(model, X, y, *others, **params)
+
+    seen, prepare = [], OneVsRestSVC._prepare
+    monkeypatch.setattr(OneVsRestSVC, "_prepare", watch)
+    PathSearchCV(exact(), GRID, error_score="raise", refit=False).fit(rows, labels)
+    assert set(seen) == {(type(rows), type(labels), labels.dtype)}
 
 
 def test_read_only_data():

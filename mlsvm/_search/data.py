@@ -1,6 +1,7 @@
 """The caller's arrays, and the parts of them that a fold trains and scores on."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,16 +47,21 @@ class Data:
 
 
 def count_rows(array: Any) -> int:
-    return array.shape[0] if hasattr(array, "shape") else len(array)
+    """Count by the shape or the length, and only failing those by conversion."""
+    shape = getattr(array, "shape", None)
+    if shape and isinstance(shape[0], Integral):
+        return int(shape[0])
+    return len(array) if hasattr(array, "__len__") else len(np.asarray(array))
 
 
 def take_rows(array: Any, rows: Indices) -> Any:
-    """Return rows by position, in the same kind of container."""
-    if not hasattr(array, "shape"):
-        return [array[row] for row in rows]
-    if hasattr(array, "take") and not isinstance(array, np.ndarray):  # pandas and Arrow
+    """Return rows by position, in the same kind of container. A plain sequence gives a list."""
+    # Other libraries have a `take` too, but PyTorch's and NumPy's pick from the flattened array.
+    if hasattr(array, "iloc") or type(array).__module__.startswith("pyarrow."):
         return array.take(rows)
-    return array[rows]
+    if hasattr(array, "shape"):
+        return array[rows]
+    return [array[row] for row in rows]
 
 
 def _take_block(X: Any, rows: Indices, columns: Indices) -> Any:
@@ -69,7 +75,7 @@ def _take_block(X: Any, rows: Indices, columns: Indices) -> Any:
 
 
 def _has_rows(value: Any, n_samples: int) -> bool:
-    if hasattr(value, "shape"):
-        return value.shape[:1] == (n_samples,)
-    is_sequence = hasattr(value, "__len__") and not isinstance(value, (str, dict))
-    return is_sequence and len(value) == n_samples
+    """Return whether a keyword's value has an entry for each sample."""
+    is_array_like = any(hasattr(value, name) for name in ("shape", "__len__", "__array__"))
+    is_one_value = isinstance(value, (str, dict)) or getattr(value, "shape", None) == ()
+    return is_array_like and not is_one_value and count_rows(value) == n_samples

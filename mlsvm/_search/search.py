@@ -169,9 +169,9 @@ class PathSearchCV(GridSearchCV):
 
     def _deal_folds(self, data: Data, params: dict[str, Any]) -> list[Fold]:
         splitter = check_cv(self.cv, data.y, classifier=is_classifier(self.estimator))
-        rows = np.arange(count_rows(data.X))  # a split may also be masks, or lists
+        rows = np.arange(count_rows(data.X))  # a split may also be masks, lists or tuples
         splits = enumerate(splitter.split(data.X, data.y, **params))
-        return [Fold(number, rows[train], rows[test]) for number, (train, test) in splits]
+        return [Fold(i, rows[train, ...], rows[test, ...]) for i, (train, test) in splits]
 
     def _evaluate(
         self, search: Search, candidates: list[dict[str, Any]], folds: list[Fold]

@@ -129,9 +129,11 @@ def score_together(training: Training, solutions: list[Solution], X: Any, team: 
 
     stacked = stack_outputs(solutions[:: len(solutions) // n_models])  # not calibration's folds
     (support, dual_coef), kernel = stacked.support(), training.kernel
-    sums_per_value = _SUMS_PER_FORMULA + _SUMS_PER_FEATURE * training.X.size / training.X.shape[0]
-    if dual_coef.nnz > sums_per_value * len(support) * n_models and not callable(kernel.function):
-        return [X] * n_models  # of many pairs, `predict` needs only a few for each row
+    if not callable(kernel.function):
+        features_per_row = training.X.size / training.X.shape[0]
+        sums_per_value = _SUMS_PER_FORMULA + _SUMS_PER_FEATURE * features_per_row
+        if dual_coef.nnz > sums_per_value * len(support) * n_models:
+            return [X] * n_models  # of many pairs, `predict` needs only a few for each row
 
     basis = make_basis(kernel, training.X, training.problem.rows[support])
     expansion = KernelExpansion(basis, dual_coef, stacked.intercept)
