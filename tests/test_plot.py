@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -187,6 +188,57 @@ def test_each_cell_is_the_best_of_its_candidates(searcher):
     assert len(display.ax_.texts) == 7
     assert display.y_values[display.best[0]] == search.best_params_["dagsvc__C"]
     assert display.x_values[display.best[1]] == search.best_params_.get("dagsvc__gamma", "not set")
+
+
+def outlined(display):
+    """Return the parameters under the rectangle that was drawn."""
+    (rectangle,) = display.ax_.patches
+    column, row = np.round(rectangle.get_center()).astype(int)
+    return {"C": display.y_values[row], "gamma": display.x_values[column]}
+
+
+HEAT_GRID = {"C": [0.001, 1, 100], "gamma": [1e-4, 0.1, 100]}
+
+
+@pytest.mark.parametrize("searcher", [PathSearchCV, GridSearchCV])
+@pytest.mark.parametrize("scoring", [None, ["accuracy", "f1_macro"]])
+def test_the_choice_of_a_callable_refit_is_outlined(searcher, scoring):
+    metric = scoring[0] if scoring else "score"
+
+    def worst(results):
+        return results[f"mean_test_{metric}"].argmin()
+
+    search = searcher(DAGSVC(), HEAT_GRID, scoring=scoring, refit=worst, cv=2).fit(*blobs(7))
+    display = SearchHeatmapDisplay.from_estimator(search, metric=metric)
+    assert outlined(display) == search.best_params_
+    assert display.scores[display.best] < display.scores.max()
+
+
+@pytest.mark.parametrize("refit", ["accuracy", False])
+def test_the_outline_under_another_metric(refit):
+    scoring = {"accuracy": "accuracy", "error": lambda model, X, y: 1 - model.score(X, y)}
+    search = PathSearchCV(DAGSVC(), HEAT_GRID, scoring=scoring, refit=refit, cv=2).fit(*blobs(7))
+    display = SearchHeatmapDisplay.from_estimator(search, metric="error")
+    highest = search.cv_results_["params"][search.cv_results_["mean_test_error"].argmax()]
+    assert outlined(display) == (search.best_params_ if refit else highest)
+
+
+@pytest.mark.parametrize("aggressive", [False, True])  # which repeats the fewest resources
+def test_a_halving_search_shows_each_cells_last_iteration(aggressive):
+    def falls_with_rows(model, X, y):
+        return model.score(X, y) - len(y) / 10
+
+    options = {"factor": 2, "min_resources": 30, "aggressive_elimination": aggressive, "cv": 2}
+    search = HalvingGridSearchCV(
+        DAGSVC(), HEAT_GRID, scoring=falls_with_rows, random_state=0, **options
+    ).fit(*make_blobs(120, cluster_std=3, random_state=3))
+    display = render(SearchHeatmapDisplay.from_estimator(search))
+    assert outlined(display) == search.best_params_
+    assert display.scores[display.best] == search.best_score_
+    last = pd.DataFrame(search.cv_results_).groupby(["param_C", "param_gamma"]).last()
+    assert_array_equal(display.scores, last["mean_test_score"].unstack())
+    written = [text.split()[1] for text in strings(display.ax_.texts)]
+    assert written == [f"n={count}" for count in last["n_resources"]]
 
 
 def test_other_parameters_and_several_metrics():

@@ -11,12 +11,12 @@ from mlsvm._typing import Floats
 from mlsvm.plot._canvas import AS_TEXT, axes_or_new, label_ticks, pyplot, shorten, size_in_points
 
 _UNSET = "not set"
-_SMALLEST_WRITTEN_CELL = (30, 12)  # in points
+_SMALLEST_WRITTEN_LINE = (30, 12)  # in points
 _LUMINANCE = (0.3, 0.59, 0.11, 0)
 
 
 class SearchHeatmapDisplay:
-    """A search's mean test scores over two parameters, with the best one outlined.
+    """A search's mean test scores over two parameters, with its `best_params_` outlined.
 
     Use `from_estimator` to make one.
 
@@ -28,6 +28,8 @@ class SearchHeatmapDisplay:
         The parameters' values, along each axis.
     best : (int, int), default=None
         The row and the column of the cell to outline.
+    n_resources : array-like of shape (n_y_values, n_x_values), default=None
+        What a halving search spent on each score. It is written below the score.
     x_name : str, default="gamma"
         The label of the horizontal axis.
     y_name : str, default="C"
@@ -62,12 +64,13 @@ class SearchHeatmapDisplay:
         x_values: Any,
         y_values: Any,
         best: tuple[int, int] | None = None,
+        n_resources: ArrayLike | None = None,
         x_name: str = "gamma",
         y_name: str = "C",
         score_name: str = "Score",
     ) -> None:
         self.scores, self.x_values, self.y_values = scores, x_values, y_values
-        self.best = best
+        self.best, self.n_resources = best, n_resources
         self.x_name, self.y_name, self.score_name = x_name, y_name, score_name
 
     @classmethod
@@ -83,17 +86,23 @@ class SearchHeatmapDisplay:
     ) -> "SearchHeatmapDisplay":
         """Draw a fitted search. Where it varied other parameters too, a cell shows their best.
 
+        The outlined cell is that of `best_params_`, whichever metric is shown. A search that chose
+        none, having several scorers and ``refit=False``, has its highest cell outlined.
+
+        A halving search's scores on different resources cannot be compared. So a cell shows the
+        last iteration that it reached, and says how many resources that had.
+
         Parameters
         ----------
-        search : PathSearchCV or GridSearchCV
-            A fitted search.
+        search : PathSearchCV, GridSearchCV or HalvingGridSearchCV
+            A fitted search, or its randomized kind.
         x : str, default="gamma"
             The parameter along the horizontal axis. A prefix, such as ``"svm__"`` in a
             `Pipeline`, can be left off unless it is needed to tell two parameters apart.
         y : str, default="C"
             The parameter along the vertical axis.
         metric : str, default=None
-            Which of several scorers to show. None is the one that the search refits by.
+            Which of several scorers to show. None is the one that `refit` names.
         ax : matplotlib.axes.Axes, default=None
             The axes to draw on. None makes a new figure.
         **style : dict
@@ -107,17 +116,22 @@ class SearchHeatmapDisplay:
         check_is_fitted(search)
         if not hasattr(search, "cv_results_"):
             raise TypeError(f"This display needs a fitted search. Got {type(search).__name__}.")
-        candidates, metric = search.cv_results_["params"], _choose_metric(search, metric)
-        x_values, columns = _levels(candidates, x)
-        y_values, rows = _levels(candidates, y)
-        scores = np.full((len(y_values), len(x_values)), np.nan)
-        np.fmax.at(scores, (rows, columns), search.cv_results_[f"mean_test_{metric}"])
-        best = search.cv_results_[f"rank_test_{metric}"].argmin()  # as the search breaks ties
+        results, metric = search.cv_results_, _choose_metric(search, metric)
+        x_values, columns = _levels(results["params"], x)
+        y_values, rows = _levels(results["params"], y)
+        shape, cells = (len(y_values), len(x_values)), (rows, columns)
+        means, n_resources = results[f"mean_test_{metric}"], None
+        if "iter" in results:  # a halving search, whose resources never fall
+            is_last = results["iter"] == _highest(results["iter"], cells, shape)[cells]
+            means = np.where(is_last, means, np.nan)
+            n_resources = _highest(results["n_resources"], cells, shape)
+        best = getattr(search, "best_index_", results[f"rank_test_{metric}"].argmin())
         display = cls(
-            scores,
+            _highest(means, cells, shape),
             x_values=x_values,
             y_values=y_values,
             best=(rows[best], columns[best]),
+            n_resources=n_resources,
             x_name=x,
             y_name=y,
             score_name=f"Mean test {metric}",
@@ -163,7 +177,8 @@ class SearchHeatmapDisplay:
             row, column = self.best
             outline = {"fill": False, "ec": "crimson", "lw": 2, "clip_on": False, "zorder": 3}
             ax.add_patch(pyplot().Rectangle((column - 0.5, row - 0.5), 1, 1, **outline))
-        if include_values and all(size_in_points(ax) / shape[::-1] >= _SMALLEST_WRITTEN_CELL):
+        room = size_in_points(ax) / shape[::-1] / (1, 1 if self.n_resources is None else 2)
+        if include_values and all(room >= _SMALLEST_WRITTEN_LINE):
             self._write_values(ax, scores)
         return self
 
@@ -172,6 +187,8 @@ class SearchHeatmapDisplay:
         for row, column in np.argwhere(np.isfinite(scores)):
             color = "black" if is_light[row, column] else "white"
             text = f"{scores[row, column]:#.3g}"
+            if self.n_resources is not None:
+                text += f"\nn={np.asarray(self.n_resources)[row, column]:.0f}"
             ax.text(column, row, text, color=color, ha="center", va="center", size="small")
 
 
@@ -183,6 +200,13 @@ def _choose_metric(search: Any, metric: str | None) -> str:
     if metric is None or metric not in metrics:
         raise ValueError(f"metric must be one of {metrics}. Got {metric!r}.")
     return metric
+
+
+def _highest(values: Any, cells: tuple[list[int], list[int]], shape: tuple[int, int]) -> Floats:
+    """Return a table of the highest value in each cell, and NaN where there is none."""
+    table = np.full(shape, np.nan)
+    np.fmax.at(table, cells, values)
+    return table
 
 
 def _levels(candidates: list[dict[str, Any]], name: str) -> tuple[list[Any], list[int]]:
