@@ -1,7 +1,9 @@
+import sys
+from types import ModuleType
+
 import numpy as np
 import onnx
 import pytest
-import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions
 from scipy import sparse
@@ -29,6 +31,13 @@ from mlsvm import (
 from mlsvm._multiclass.code_words import LOSSES
 from mlsvm.export import to_onnx
 from mlsvm.export._onnx import distances
+
+try:
+    import skl2onnx
+except ImportError:  # each release of it suits only some of scikit-learn's
+    skl2onnx = None
+
+needs_skl2onnx = pytest.mark.skipif(skl2onnx is None, reason="skl2onnx cannot be imported")
 
 ESTIMATORS = [OneVsOneSVC, DAGSVC, OneVsRestSVC, ECOCSVC]
 ESTIMATORS += [CrammerSingerSVC, WestonWatkinsSVC, LeeLinWahbaSVC, GenSVC]
@@ -164,7 +173,6 @@ def test_the_score_of_a_class_of_zero_weight(probability):
     if probability:
         assert_allclose(outputs["scores"][:, 1], np.minimum(lowest - 1, -750), 2e-7)
         assert not outputs["probabilities"][:, 1].any()
-        assert not run(in_float64(model, X), X)["probabilities"][:, 1].any()
     else:
         assert_allclose(outputs["scores"][:, 1], lowest - np.abs(lowest) - 1, 2e-7)
 
@@ -213,24 +221,24 @@ ANY_COEFFICIENTS = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Conver
 
 
 @ANY_COEFFICIENTS
+@pytest.mark.parametrize("dtype", [np.float32, pytest.param(np.float64, marks=needs_skl2onnx)])
 @pytest.mark.parametrize("spoiler", SPOILERS)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("kernel", "metric"), [("rbf", "sqeuclidean"), ("laplacian", "cityblock")])
-def test_kernel_values_wherever_the_rows_lie(kernel, metric, container, spoiler):
+def test_kernel_values_wherever_the_rows_lie(kernel, metric, container, spoiler, dtype):
     X, y, _ = blobs(3)
     X, (where, offset) = np.pad(X, [(0, 0), (0, 196)]), SPOILERS[spoiler]
     X[where] += offset
     model = OneVsRestSVC(kernel=kernel, gamma=0.2).fit(container(X), y)
     new = np.vstack([X, X + np.random.default_rng(0).normal(0, 0.01, X.shape)])
     new[-1, 1], new[-2, 100], new[-3] = LARGEST, 1e9, -LARGEST
-
-    def expected(rows):
-        gram = np.exp(-0.2 * cdist(rows, X[model.support_], metric))
-        return gram @ model.dual_coef_.T + model.intercept_
-
-    assert_allclose(run(in_float64(model, new), new)["probabilities"], expected(new), 0, 1e-9)
-    new = new.astype(np.float32)
-    assert_allclose(run(to_onnx(model), new)["scores"], expected(new), 2e-7, 2e-7)
+    new = new.astype(dtype)
+    gram = np.exp(-0.2 * cdist(new, X[model.support_], metric))
+    expected = gram @ model.dual_coef_.T + model.intercept_
+    if dtype == np.float32:
+        assert_allclose(run(to_onnx(model), new)["scores"], expected, 2e-7, 2e-7)
+    else:
+        assert_allclose(run(in_float64(model, new), new)["probabilities"], expected, 0, 1e-9)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
@@ -301,7 +309,10 @@ def all_nodes(graph):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("form", ["dense", "sparse", "float64", "pipeline"])
+@pytest.mark.parametrize(
+    "form",
+    ["dense", "sparse", *(pytest.param(f, marks=needs_skl2onnx) for f in ("float64", "pipeline"))],
+)
 def test_the_runtime_fuses_nothing_into_its_own_operators(form, kernel, tmp_path):
     """Its older releases have those only for float32, and then cannot load the model."""
     X, y, _ = blobs(4)
@@ -332,13 +343,12 @@ def test_refusals(monkeypatch):
         to_onnx(OneVsOneSVC())
     with pytest.raises(TypeError, match="Got SVC"):
         to_onnx(SVC().fit(X, y))
-    with pytest.raises(ValueError, match="target_opset must be at least 13"):
-        skl2onnx.to_onnx(OneVsOneSVC().fit(X, y), X[:1], target_opset=12)
     monkeypatch.setattr("mlsvm.export._onnx.graph._MOST_BYTES", 1000)
     with pytest.raises(ValueError, match="2 GB"):
         to_onnx(OneVsOneSVC().fit(X, y))
 
 
+@needs_skl2onnx
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
     "model", [DAGSVC(), OneVsOneSVC(probability=True)], ids=lambda model: type(model).__name__
@@ -349,11 +359,22 @@ def test_a_pipeline_has_the_same_outputs(model, n_classes):
     assert_same(pipeline.fit(X, np.array(list("abcd"))[y]), new, tolerance=2e-5)  # float32 steps
 
 
+def test_a_skl2onnx_that_does_not_suit_scikit_learn_is_named(monkeypatch):
+    X, y, new = blobs(3)
+    pipeline = make_pipeline(StandardScaler(), DAGSVC()).fit(X, y)
+    monkeypatch.delitem(sys.modules, "mlsvm.export._onnx.converter", raising=False)
+    monkeypatch.setitem(sys.modules, "skl2onnx", ModuleType("skl2onnx"))  # its imports fail
+    with pytest.raises(ImportError, match="fails to import beside scikit-learn"):
+        to_onnx(pipeline)
+    assert_same(pipeline[-1], new)
+
+
 def test_a_search():
     X, y, new = blobs(3)
     assert_same(PathSearchCV(OneVsRestSVC(), {"C": [0.1, 10]}, cv=2).fit(X, y), new)
 
 
+@needs_skl2onnx
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_skl2onnx_converts_every_estimator(estimator):
     X, y, new = blobs(4)
@@ -363,6 +384,7 @@ def test_skl2onnx_converts_every_estimator(estimator):
     assert_allclose(scores, pipeline.decision_function(new), atol=1e-5)
 
 
+@needs_skl2onnx
 @pytest.mark.parametrize("opset", [13, None])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_skl2onnx_options(dtype, opset):
@@ -378,12 +400,28 @@ def test_skl2onnx_options(dtype, opset):
     assert_allclose(scores, model.decision_function(new), 1e4 * np.finfo(dtype).eps)
 
 
+@needs_skl2onnx
+def test_skl2onnx_needs_a_recent_opset():
+    X, y, _ = blobs(3)
+    with pytest.raises(ValueError, match="target_opset must be at least 13"):
+        skl2onnx.to_onnx(OneVsOneSVC().fit(X, y), X[:1], target_opset=12)
+
+
+@needs_skl2onnx
+def test_skl2onnx_gives_a_class_of_zero_weight_no_probability():
+    X, y, _ = blobs(4)
+    model = OneVsRestSVC(probability=True).fit(X, y, y != 1)
+    assert not run(in_float64(model, X), X)["probabilities"][:, 1].any()
+
+
+@needs_skl2onnx
 def test_skl2onnx_reads_integers():
     X, y, new = blobs(3)
     model, new = OneVsOneSVC().fit(X, y), new.astype(np.int64)
     assert_array_equal(run(skl2onnx.to_onnx(model, new), new)["output_label"], model.predict(new))
 
 
+@needs_skl2onnx
 def test_skl2onnx_maps_labels_to_probabilities():
     texts = ["red apple", "green apple", "red car", "fast car", "blue sky", "clear sky"] * 4
     model = OneVsRestSVC(kernel="linear", probability=True)
@@ -399,6 +437,7 @@ def test_skl2onnx_maps_labels_to_probabilities():
         to_onnx(pipeline)
 
 
+@needs_skl2onnx
 def test_skl2onnx_multilabel():
     X, Y = make_multilabel_classification(60, 6, n_classes=3, random_state=0)
     X = X.astype(np.float32)
@@ -407,6 +446,7 @@ def test_skl2onnx_multilabel():
     assert_array_equal(run(skl2onnx.to_onnx(pipeline, X), X)["output_label"], pipeline.predict(X))
 
 
+@needs_skl2onnx
 def test_skl2onnx_converts_two_models_in_one_graph():
     X, y, new = blobs(3)
     members = [("a", OneVsOneSVC(probability=True)), ("b", GenSVC(probability=True))]
