@@ -24,9 +24,8 @@ _FAR = _ERROR_BUDGET / np.finfo(float).eps
 def manhattan_distances(vectors: Any, samples: Tensor, gamma: float) -> Tensor:
     """Return a row of L1 distances for each vector."""
     is_far = gamma * abs(vectors).sum(axis=1) > _FAR
-    return _by_differences(
-        vectors, samples, _absolute, -UNDERFLOW / gamma if is_far.any() else None
-    )
+    cap = -UNDERFLOW / gamma if is_far.any() else None
+    return _by_differences(vectors, samples, _absolute, cap)
 
 
 def squared_distances(vectors: Any, samples: Tensor, gamma: float) -> Tensor:
@@ -45,16 +44,13 @@ def squared_distances(vectors: Any, samples: Tensor, gamma: float) -> Tensor:
     if is_far.mean() < is_wide.mean():
         near = _by_products(vectors[~is_far], samples, centre)
         far = _by_differences(vectors[is_far], samples, _square, cap)
-        return near.then("Concat", far, axis=0).then(
-            "Gather", is_far.argsort(stable=True).argsort()
-        )
+        places = is_far.argsort(stable=True).argsort()
+        return near.then("Concat", far, axis=0).then("Gather", places)
 
-    (wide,), (narrow,) = is_wide.nonzero(), (~is_wide).nonzero()
+    (wide,), (rest,) = is_wide.nonzero(), (~is_wide).nonzero()
     distances = _by_differences(vectors[:, wide], samples.then("Gather", wide), _square, cap)
-    if len(narrow):
-        distances += _by_products(
-            vectors[:, narrow], samples.then("Gather", narrow), centre[narrow]
-        )
+    if len(rest):
+        distances += _by_products(vectors[:, rest], samples.then("Gather", rest), centre[rest])
     return distances
 
 
