@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import sklearn
+
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._optional import import_optional
 from mlsvm._unwrap import unwrap
@@ -16,10 +18,11 @@ def to_onnx(model: Any) -> Any:
     - ``scores``, as from `decision_function`, rounded to float32 and clipped to its range.
     - ``probabilities``, as from `predict_proba`, if the model has them.
 
-    The graph uses only standard operators. It computes in float64, so its labels are the model's
-    own, and a block of rows at a time, so it never holds a whole batch's kernel values. Sparse
-    matrices less than an eighth full stay sparse in the file, though the input is dense. Unlike the
-    model, it does not refuse NaN or infinity, so check the input for those.
+    The graph uses only standard operators, and runs on ONNX Runtime 1.19 or later. It computes in
+    float64, so its labels are the model's own, and a block of rows at a time, so it never holds a
+    whole batch's kernel values. Sparse matrices less than an eighth full stay sparse in the file,
+    though the input is dense. Unlike the model, it does not refuse NaN or infinity, which spoil the
+    outputs of their own row, so check the input for those.
 
     Parameters
     ----------
@@ -54,6 +57,17 @@ def to_onnx(model: Any) -> Any:
     """
     transformers, estimator = unwrap(model, BaseSVC, "one of mlsvm's estimators")
     if transformers:
-        converter = import_optional("mlsvm.export._onnx.converter", extra="onnx")
-        return converter.convert_pipeline(transformers, estimator)
+        return _import_converter().convert_pipeline(transformers, estimator)
     return import_optional("mlsvm.export._onnx.classifier", extra="onnx").convert(estimator)
+
+
+def _import_converter() -> Any:
+    try:
+        return import_optional("mlsvm.export._onnx.converter", extra="onnx")
+    except ModuleNotFoundError:
+        raise
+    except ImportError as error:  # skl2onnx imports names that later scikit-learns have dropped
+        raise ImportError(
+            "A pipeline needs skl2onnx, which fails to import beside scikit-learn "
+            f"{sklearn.__version__}. Upgrade skl2onnx, or install an older scikit-learn."
+        ) from error
