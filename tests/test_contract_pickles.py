@@ -61,7 +61,9 @@ def test_a_saved_model_predicts_as_it_did(path):
     actual = outputs(model, rows)
     assert_array_equal(actual["predict"], expected.pop("predict"))
     for method, values in expected.items():
-        assert_allclose(actual[method], values, rtol=1e-9, atol=1e-9)
+        is_absent = values == np.finfo(float).min  # format 1's score for a class without weight
+        assert_allclose(actual[method][~is_absent], values[~is_absent], rtol=1e-9, atol=1e-9)
+        assert np.all(actual[method][is_absent] < actual[method].max(axis=-1).min())
     assert model.get_params().keys() == type(model)().get_params().keys()
 
 

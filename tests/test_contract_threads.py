@@ -50,6 +50,9 @@ def interrupt_at_each_call(function):
             # Python drops what a finaliser raises, and so what a generator raises as it is freed.
             code = frame.f_code
             may_be_dropped = "weakref" in code.co_filename or code.co_flags & inspect.CO_GENERATOR
+            # Interrupted where `Thread.start` reads this, Python 3.13 lists a thread it never made.
+            if code.co_name == "daemon":
+                return
             if event == "call" and not may_be_dropped and next(calls) == position:
                 raise KeyboardInterrupt
 

@@ -150,7 +150,7 @@ def test_hard_margin_of_the_textbook_case(scale, solver):
     assert_allclose(model.intercept_, [-2.2], atol=1e-6)
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", ["auto", "newton"])
 def test_hard_margin_is_found_when_thin_and_refused_when_absent(solver):
     model = OneVsRestSVC(kernel="linear", C=np.inf, solver=solver)
     X, y = datasets.load_breast_cancer(return_X_y=True)
@@ -162,7 +162,7 @@ def test_hard_margin_is_found_when_thin_and_refused_when_absent(solver):
             model.fit(*data)
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", ["auto", "newton"])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_huge_cost_is_solved(loss, solver):
     model = OneVsOneSVC(kernel="linear", C=1e12, loss=loss, solver=solver).fit(*IRIS)
@@ -170,6 +170,13 @@ def test_huge_cost_is_solved(loss, solver):
     assert model.duality_gap_.max() <= model.tol
     assert_allclose(model.coef_[0], -hard.coef_[0], atol=1e-3)
     assert model.score(*IRIS) > 0.98
+
+
+def test_ascent_stays_ascent_where_only_newton_would_finish():
+    with pytest.warns(ConvergenceWarning, match="leave solver at 'auto'"):
+        model = OneVsOneSVC(kernel="linear", C=1e12, solver="dca").fit(*IRIS)
+    assert model.n_iter_.max() > 1000
+    assert model.score(*IRIS) > 0.9
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])

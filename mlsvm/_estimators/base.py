@@ -23,6 +23,7 @@ from mlsvm._estimators.parameters import SHARED_RULES, Rule, check_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
 from mlsvm._estimators.predictor import Predictor
 from mlsvm._estimators.read_only import locked_copy
+from mlsvm._estimators.routing import AutoRequestMixin
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import Targets, read_targets
 from mlsvm._estimators.training import Training
@@ -36,7 +37,7 @@ from mlsvm._solvers.problem import Limits, Problem, Solution
 _Self = TypeVar("_Self", bound="BaseSVC")
 
 
-class BaseSVC(Predictor):
+class BaseSVC(AutoRequestMixin, Predictor):
     """A subclass says what to solve, and how to decode the result.
 
     Every fitted attribute is listed in `FITTED_ATTRIBUTES`.

@@ -17,7 +17,7 @@ _WARNINGS = {
     Status.REACHED_MAX_TIME: "reached max_time. Raise it, or scale the features",
     Status.STALLED: (
         "could not reach tol, being too ill-conditioned or not convex. Scale the features, as by "
-        "StandardScaler, or lower C, gamma or degree"
+        "StandardScaler; lower C, gamma or degree; or leave solver at 'auto'"
     ),
 }
 

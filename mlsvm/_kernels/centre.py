@@ -13,7 +13,7 @@ from mlsvm._typing import Floats, Indices, Matrix
 
 _SAMPLE_SIZES = (9, 27, 81)  # powers of three, for `medians`
 _MOST_SAMPLED_VALUES = 2**16  # unless the rows are so long that the smallest sample has more
-_MOSTLY_STORED = 0.75  # centring such a sparse column adds few entries
+MOSTLY_STORED = 0.75  # centring such a sparse column adds few entries
 
 
 def sample_rows(X: Matrix, rows: Indices) -> Any:
@@ -39,7 +39,7 @@ def sparse_centre(X: csr_array, rows: Indices) -> csr_array:
     """Return a row that is zero but in the columns that most rows store, so they stay sparse."""
     sample = sample_rows(X, rows).tocoo()
     columns, places, counts = np.unique(sample.col, return_inverse=True, return_counts=True)
-    is_centred = counts > _MOSTLY_STORED * sample.shape[0]
+    is_centred = counts > MOSTLY_STORED * sample.shape[0]
     table = np.zeros((sample.shape[0], np.count_nonzero(is_centred)))
     kept = is_centred[places]
     table[sample.row[kept], (is_centred.cumsum() - 1)[places[kept]]] = sample.data[kept]

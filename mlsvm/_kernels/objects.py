@@ -29,11 +29,11 @@ class Objects:
 
 
 def take_rows(array: Any, positions: Indices) -> Any:
-    """Return rows by position, in the same kind of container; a plain sequence's in a list."""
-    if isinstance(array, tuple):
-        return tuple(array[position] for position in positions.tolist())
-    if not hasattr(array, "shape") and not hasattr(array, "take"):
-        return [array[position] for position in positions.tolist()]
-    if hasattr(array, "iloc") or not hasattr(array, "ndim") and hasattr(array, "take"):
-        return array.take(positions)  # pandas and Arrow, whose brackets mean other things
-    return array[positions]
+    """Return rows by position, in the same kind of container; an unknown sequence's in a list."""
+    # Other libraries have a `take` too, but PyTorch's and NumPy's pick from the flattened array.
+    if hasattr(array, "iloc") or type(array).__module__.startswith("pyarrow."):
+        return array.take(positions)
+    if hasattr(array, "shape"):
+        return array[positions]
+    rows = [array[position] for position in positions.tolist()]
+    return tuple(rows) if isinstance(array, tuple) else rows

@@ -13,7 +13,7 @@ from mlsvm._multiclass.decoders import Decoder
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
-LOG_OF_NO_CHANCE = -750.0  # its exponential is exactly zero
+UNDERFLOW = -750.0  # its exponential is exactly zero
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Model:
             return scores
         lowest = scores.min(axis=1, keepdims=True)
         if self.is_calibrated:
-            absent = np.minimum(lowest - 1, LOG_OF_NO_CHANCE)
+            absent = np.minimum(lowest - 1, UNDERFLOW)
         else:
             absent = lowest - np.abs(lowest) - 1
         padded = absent.repeat(len(self.classes), axis=1)

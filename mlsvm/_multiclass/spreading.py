@@ -8,11 +8,11 @@ import numpy as np
 
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._multiclass.cluster import dask_client, map_on_cluster, threads_of_workers
-from mlsvm._multiclass.solutions import renumber_rows, stack_outputs
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
 from mlsvm._solvers.dispatch import solve
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._solvers.solutions import renumber_rows, stack_outputs
 
 # In rough nanoseconds: what it takes to repay a trip to the cluster, and a call to a solver.
 _LEAST_WORK = 2e8

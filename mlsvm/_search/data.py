@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import indexable
 
+from mlsvm._kernels.objects import take_rows
 from mlsvm._typing import Indices
 
 
@@ -52,16 +53,6 @@ def count_rows(array: Any) -> int:
     if shape and isinstance(shape[0], Integral):
         return int(shape[0])
     return len(array) if hasattr(array, "__len__") else len(np.asarray(array))
-
-
-def take_rows(array: Any, rows: Indices) -> Any:
-    """Return rows by position, in the same kind of container. A plain sequence gives a list."""
-    # Other libraries have a `take` too, but PyTorch's and NumPy's pick from the flattened array.
-    if hasattr(array, "iloc") or type(array).__module__.startswith("pyarrow."):
-        return array.take(rows)
-    if hasattr(array, "shape"):
-        return array[rows]
-    return [array[row] for row in rows]
 
 
 def _take_block(X: Any, rows: Indices, columns: Indices) -> Any:

@@ -14,12 +14,13 @@ from mlsvm._estimators.targets import Targets
 from mlsvm._estimators.training import Training
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import KernelExpansion
+from mlsvm._kernels.objects import take_rows
 from mlsvm._multiclass.decoders import split_rows
-from mlsvm._multiclass.solutions import renumber_rows, stack_outputs
 from mlsvm._native.team import Team
-from mlsvm._search.data import Data, Fold, count_rows, take_rows
+from mlsvm._search.data import Data, Fold, count_rows
 from mlsvm._search.plan import Path
 from mlsvm._solvers.problem import Problem, Solution
+from mlsvm._solvers.solutions import renumber_rows, stack_outputs
 from mlsvm._typing import Floats, Indices
 
 _BYTES_PER_COEFFICIENT = 12

@@ -30,6 +30,8 @@ def solve_first_then_rest(
     solve: Callable[[Problem], list[Solution]], problem: Problem, team: Team
 ) -> list[Solution]:
     """Return all solutions. Those that there was no time for are the first, marked unfinished."""
+    if len(problem.costs) == 1:
+        return solve(problem)
     with share_of_time(team, _SOLVERS_SHARE):
         time_at_start = team.time_left()
         (first,) = solve(replace(problem, costs=problem.costs[:1], parents=(-1,)))
@@ -39,9 +41,13 @@ def solve_first_then_rest(
                 problem, costs=problem.costs[1:], parents=parents, initial=first.dual_coef
             )
             return [first, *solve(rest)]
-    unfinished = replace(
-        first,
-        status=np.full_like(first.status, Status.REACHED_MAX_TIME),
-        duality_gap=np.ones_like(first.duality_gap),
+    return [first, *[unfinished(first)] * (len(problem.costs) - 1)]
+
+
+def unfinished(solution: Solution) -> Solution:
+    """Return a solution as a stand-in for that of another problem, whose gap is not known."""
+    return replace(
+        solution,
+        status=np.full_like(solution.status, Status.REACHED_MAX_TIME),
+        duality_gap=np.ones_like(solution.duality_gap),
     )
-    return [first, *[unfinished] * (len(problem.costs) - 1)]

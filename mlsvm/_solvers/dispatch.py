@@ -1,7 +1,6 @@
 """Choose a solver for a problem, and run it."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,10 @@ from mlsvm._solvers.deadlines import solve_first_then_rest
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.solve import solve_joint
 from mlsvm._solvers.linear import solve as linear
+from mlsvm._solvers.narrowing import NEWTON_WIDTHS, ROUGH_WIDTH, retry_lost
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
 from mlsvm._solvers.smo.trainer import solve_machines
+from mlsvm._solvers.stand_in import solve_with_stand_in
 from mlsvm._typing import Floats
 
 LINEAR_SOLVERS = linear.METHODS
@@ -23,6 +24,7 @@ SOLVERS = ("auto", "smo", *LINEAR_SOLVERS)
 
 # When "auto" tries SMO on the linear kernel, and how.
 _FEW_ROWS = 3000
+_FEW_JOINT_ROWS = 1000
 _FEW_ROWS_PER_FEATURE = 24
 _ROWS_WORTH_FEW_PASSES = 100
 _VIOLATION_PER_GAP = 1e-5  # where C is large for the data, a small violation is a large gap
@@ -39,26 +41,55 @@ def solve(
     solver: str = "auto",
 ) -> list[Solution]:
     """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
-    if team.deadline < np.inf and len(problem.costs) > 1 and problem.parents.count(-1) == 1:
-        solve_part = partial(solve, kernel, X, model=model, limits=limits, team=team, solver=solver)
-        return solve_first_then_rest(solve_part, problem, team)
-    if kernel.function != "linear" or solver == "smo":
+
+    def solve_in_time(part: Problem) -> list[Solution]:
+        if len(part.costs) > 1 or part.initial is not None:
+            return _solve(kernel, X, part, model, limits, team, solver)
+        return [solve_with_stand_in(solve_one, kernel, X, part, model, team)]
+
+    def solve_one(part: Problem, its_model: Machines | Formulation) -> Solution:
+        return _solve(kernel, X, part, its_model, limits, team, solver)[0]
+
+    if team.deadline == np.inf:
+        return _solve(kernel, X, problem, model, limits, team, solver)
+    return solve_first_then_rest(solve_in_time, problem, team)
+
+
+def _solve(
+    kernel: Kernel,
+    X: Any,
+    problem: Problem,
+    model: Machines | Formulation,
+    limits: Limits,
+    team: Team,
+    solver: str,
+) -> list[Solution]:
+    if kernel.function != "linear":
         return _solve_with_kernel(kernel, X, problem, model, limits, team)
-    if isinstance(model, Formulation):
-        return linear.solve_joint(X, problem, model, limits, team, solver)
-    if solver == "auto" and limits.max_iter < 0 and _suits_smo(X, problem, model):
-        return _solve_by_smo_first(kernel, X, problem, model, limits, team)
-    return linear.solve_machines(X, problem, model, limits, team, solver)
+
+    def solve_linear(X: Any, problem: Problem) -> list[Solution]:
+        if solver == "smo":
+            return _solve_with_kernel(kernel, X, problem, model, limits, team)
+        if solver == "auto" and limits.max_iter < 0 and _suits_smo(X, problem, model):
+            return _solve_by_smo_first(kernel, X, problem, model, limits, team)
+        return linear.solve(X, problem, model, limits, team, solver)
+
+    widths = (*(NEWTON_WIDTHS if solver in ("auto", "newton") else ()), ROUGH_WIDTH)
+    return retry_lost(solve_linear, X, problem, solve_linear(X, problem), widths, limits.tol, team)
 
 
-def _suits_smo(X: Any, problem: Problem, machines: Machines) -> bool:
+def _suits_smo(X: Any, problem: Problem, model: Machines | Formulation) -> bool:
     """Return whether each machine's kernel matrix costs less than the passes that it saves."""
     counts = np.sort(np.diff(problem.class_start))
-    n_rows = counts[-2:].sum() if machines.code is None else counts.sum()
+    is_small = linear.count_values(X, problem) <= linear.SMALL_PROBLEM
+    if isinstance(model, Formulation):  # with more weights than rows, Newton's steps are dear
+        n_weights = problem.n_classes * X.shape[1]
+        return is_small and counts.sum() <= min(n_weights, _FEW_JOINT_ROWS)
+    n_rows = counts[-2:].sum() if model.code is None else counts.sum()
     if issparse(X) or n_rows > min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1]):
         return False
-    n_sharing = 1 if machines.code is None else machines.code.shape[1]
-    is_cheap = X.size <= linear.SMALL_PROBLEM or n_rows <= _ROWS_WORTH_FEW_PASSES * n_sharing
+    n_sharing = 1 if model.code is None else model.code.shape[1]
+    is_cheap = is_small or n_rows <= _ROWS_WORTH_FEW_PASSES * n_sharing
     return is_cheap or not _needs_few_passes(X, problem)
 
 
@@ -71,17 +102,22 @@ def _needs_few_passes(X: Floats, problem: Problem) -> bool:
 
 
 def _solve_by_smo_first(
-    kernel: Kernel, X: Any, problem: Problem, machines: Machines, limits: Limits, team: Team
+    kernel: Kernel,
+    X: Any,
+    problem: Problem,
+    model: Machines | Formulation,
+    limits: Limits,
+    team: Team,
 ) -> list[Solution]:
     """Hold SMO to the linear solvers' duality gap, and let them finish where it falls short."""
     trial = replace(limits, tol=limits.tol * _VIOLATION_PER_GAP, max_iter=_MOST_UPDATES)
-    solutions = _solve_with_kernel(kernel, X, problem, machines, trial, team)
+    solutions = _solve_with_kernel(kernel, X, problem, model, trial, team)
     for index, solution in enumerate(solutions):
         costs = problem.costs[index, None]
         if solution.status.any() or not np.all(_worst_gaps(solution, costs) <= limits.tol):
             rest = replace(problem, costs=costs, parents=(-1,), initial=solution.dual_coef)
             team.advance(-len(solution.status))
-            (solutions[index],) = linear.solve_machines(X, rest, machines, limits, team, "auto")
+            (solutions[index],) = linear.solve(X, rest, model, limits, team, "auto")
     return solutions
 
 
@@ -91,7 +127,8 @@ def _worst_gaps(solution: Solution, costs: Floats) -> Floats:
     dual = solution.dual_coef
     trained = np.diff(dual.indptr) > 0
     largest = np.maximum.reduceat(np.abs(dual.data), dual.indptr[:-1][trained])
-    return solution.duality_gap[trained] + rounding / largest
+    gaps = np.broadcast_to(solution.duality_gap, trained.shape)  # a joint machine has only one
+    return gaps[trained] + rounding / largest
 
 
 def _solve_with_kernel(

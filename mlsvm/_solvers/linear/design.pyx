@@ -32,15 +32,14 @@ cdef Py_ssize_t MOST_PARTIAL_SUMS = 16
 
 @cython.final
 cdef class Samples:
-    """The rows ``X[rows]``, read in place unless they are short or sparse."""
+    """The rows ``X[rows]``, read in place unless they are dense and short."""
 
     def __init__(self, X, const Py_ssize_t[::1] rows):
         if max(X.shape) > np.iinfo(np.intc).max:
             raise ValueError(f"The linear solvers take under 2**31 rows and columns: {X.shape}.")
         cdef const Py_ssize_t[::1] starts
-        if issparse(X) or X.shape[1] <= SHORT_ROW:
-            X = X[np.asarray(rows)] if issparse(X) else X.take(rows, axis=0)
-            rows = np.arange(rows.shape[0])
+        if not issparse(X) and X.shape[1] <= SHORT_ROW:
+            X, rows = X.take(rows, axis=0), np.arange(rows.shape[0])
         if issparse(X):
             values = np.ascontiguousarray(X.data)
             columns = np.ascontiguousarray(X.indices, np.intc)

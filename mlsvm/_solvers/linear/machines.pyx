@@ -81,7 +81,7 @@ cdef class Batch:
 
     cdef Samples samples
     cdef Py_ssize_t n_machines
-    cdef bint fit_intercept, squared, are_pairs, has_guess, has_sparse_coef
+    cdef bint fit_intercept, squared, are_pairs, is_cold, has_guess, has_sparse_coef
     cdef const Py_ssize_t[::1] pending
     cdef bint is_resumed  # then `duals` are the guesses
     cdef const Py_ssize_t[::1] class_start, first_class, second_class
@@ -113,7 +113,7 @@ cdef class Batch:
         weights = machines.side_weights
         self.side_weights = np.ones((count, 2)) if weights is None else weights
 
-        self.pending = np.arange(count)
+        self.pending, self.is_cold = np.arange(count), problem.initial is None
         self.duals.resize(count)
         self.has_sparse_coef = self.are_pairs and samples.layout.columns != NULL
         if self.has_sparse_coef:
@@ -184,7 +184,7 @@ cdef class Trainer:
 
     cdef int train(self, Py_ssize_t turn, int thread) except -1 nogil:
         cdef Py_ssize_t machine = self.batch.pending[turn]
-        if self.design.team.out_of_time() and (self.batch.is_resumed or not self.batch.has_guess):
+        if self.design.team.out_of_time() and (self.batch.is_resumed or self.batch.is_cold):
             return self.give_up(machine)
         self.design.deadline = fair_deadline(
             self.design.team.deadline, self.batch.pending.shape[0] - turn,

@@ -32,6 +32,7 @@ cdef double SWEEPS_PER_SCORING = 3  # in work, not in number
 
 cdef double PRODUCTS_PER_STEP = 2  # of the kernel solvers' steps, in which `stopping` counts
 cdef double MOST_STRETCH = 1e3
+cdef double MOST_BLIND_STEPS = 2e7
 cdef double STEPS_TO_EXPAND = 4, MOST_SHARE_TO_EXPAND = 0.4
 
 
@@ -76,7 +77,10 @@ cdef class Rounds:
     cdef Status _status_after(self, int progress) except Status.RUNNING nogil:
         if progress == ARRIVED or (progress == STUCK and self.gap <= max(self.tol, ROUNDING_GAP)):
             return Status.CONVERGED
-        if progress == UNBOUNDED or (progress == STUCK and self.problem.primal() == INFINITY):
+        # Where Newton's method finds no margin there is none, but ascent may just be too slow.
+        if progress == STUCK and self.uses_newton and self.problem.primal() == INFINITY:
+            progress = UNBOUNDED
+        if progress == UNBOUNDED:
             return Status.INSEPARABLE if self.problem.hard else Status.STALLED
         if progress == STUCK:
             return Status.STALLED
@@ -227,6 +231,8 @@ cdef class Rounds:
         self.ascent_progress.objective, self.ascent_progress.violation = self.ascent.dual, gap
         if has_stalled(&self.ascent_progress, n_rows):
             return STUCK
+        if self.problem.hard:  # no primal bounds the dual, so its pace says nothing
+            return STUCK if is_far and effort > max(MOST_BLIND_STEPS, 1e4 * n_rows) else GOING
         if is_far and is_time_to_look(&self.ascent_pace, effort, n_rows) and is_hopeless(
             &self.ascent_pace, effort, self.ascent.dual, self.problem.primal(), n_rows
         ):

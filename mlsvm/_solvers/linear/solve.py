@@ -37,33 +37,29 @@ class Settings:
     seed: int
 
 
-def solve_machines(
-    X: Matrix, problem: Problem, machines: Machines, limits: Limits, team: Team, method: str
+def solve(
+    X: Matrix,
+    problem: Problem,
+    model: Machines | Formulation,
+    limits: Limits,
+    team: Team,
+    method: str,
 ) -> list[Solution]:
-    """Train a reduction's machines for each set of costs."""
+    """Train a reduction's machines, or a joint machine, for each set of costs."""
+    settings = _settings(X, problem, limits, method)
 
-    def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
-        return train_machines(samples, variant, machines, settings, team)
-
-    return _solve_variants(train, X, problem, _settings(X, problem, limits, method), team)
-
-
-def solve_joint(
-    X: Matrix, problem: Problem, formulation: Formulation, limits: Limits, team: Team, method: str
-) -> list[Solution]:
-    """Train a joint machine for each set of costs."""
-
-    def train(samples: Samples, variant: Problem, settings: Settings) -> Solution:
+    def train(samples: Samples, variant: Problem) -> Solution:
+        if isinstance(model, Machines):
+            return train_machines(samples, variant, model, settings, team)
         classes = present_classes(variant.costs[0], variant.class_start)
         if len(classes) < 2:
             solution = no_machine(len(classes), len(variant.rows))
             solution.coef = np.zeros((len(classes), samples.n_features))
         else:
-            present = _with_only(classes, variant)
-            solution = train_joint(samples, present, formulation, settings, team)
+            solution = train_joint(samples, _with_only(classes, variant), model, settings, team)
         return with_all_classes(solution, classes, variant.n_classes)
 
-    return _solve_variants(train, X, problem, _settings(X, problem, limits, method), team)
+    return _solve_variants(train, X, problem, team)
 
 
 def _with_only(classes: Indices, problem: Problem) -> Problem:
@@ -73,33 +69,37 @@ def _with_only(classes: Indices, problem: Problem) -> Problem:
     return replace(problem, class_start=class_start, initial=initial)
 
 
+def count_values(X: Matrix, problem: Problem) -> int:
+    """Return how many values the problem's rows store."""
+    if issparse(X):
+        return int(np.diff(X.indptr)[problem.rows].sum())
+    return len(problem.rows) * X.shape[1]
+
+
 def _settings(X: Matrix, problem: Problem, limits: Limits, method: str) -> Settings:
-    is_small = X.size * max(1, problem.n_classes / _FEW_CLASSES) <= SMALL_PROBLEM
+    is_small = count_values(X, problem) * max(1, problem.n_classes / _FEW_CLASSES) <= SMALL_PROBLEM
     aim = limits.tol * (_EXTRA_ACCURACY if is_small else 1)
     tol, aim = max(limits.tol, _SMALLEST_GAP), max(aim, _SMALLEST_GAP)
     return Settings(method, tol, aim, limits.max_iter, limits.seed)
 
 
 def _solve_variants(
-    train: Callable[[Samples, Problem, Settings], Solution],
-    X: Matrix,
-    problem: Problem,
-    settings: Settings,
-    team: Team,
+    train: Callable[[Samples, Problem], Solution], X: Matrix, problem: Problem, team: Team
 ) -> list[Solution]:
     """Solve for each set of costs after its parent, and side by side where they are unrelated."""
-    columns = SparseColumns(X, problem.fit_intercept) if issparse(X) else None
-    samples = Samples(columns.X if columns else X, np.ascontiguousarray(problem.rows, np.intp))
+    rows = np.ascontiguousarray(problem.rows, np.intp)
+    columns = SparseColumns(X, problem.rows, problem.fit_intercept) if issparse(X) else None
+    samples = Samples(columns.X, np.arange(len(problem.rows))) if columns else Samples(X, rows)
     solutions: dict[int, Solution] = {}
 
-    def solve(index: int) -> Solution:
+    def solve_variant(index: int) -> Solution:
         parent = problem.parents[index]
         initial = problem.initial if parent < 0 else solutions[parent].dual_coef
         variant = replace(problem, costs=problem.costs[index, None], parents=(-1,), initial=initial)
-        solution = train(samples, variant, settings)
+        solution = train(samples, variant)
         return columns.restore(solution) if columns else solution
 
     ready = [-1]
     while ready := [index for index, parent in enumerate(problem.parents) if parent in ready]:
-        solutions.update(zip(ready, team.map(solve, ready), strict=True))
+        solutions.update(zip(ready, team.map(solve_variant, ready), strict=True))
     return [solutions[index] for index in range(len(solutions))]

@@ -3,19 +3,21 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from mlsvm._kernels.centre import MOSTLY_STORED, less_centre, sparse_centre
 from mlsvm._kernels.columns import count_by_column
 from mlsvm._solvers.problem import Solution
 from mlsvm._typing import Floats, Indices
 
 
 class SparseColumns:
-    """Holds `X` with its full columns centred, and without its empty ones if those are most.
+    """Holds some rows as `X`, centred, and without their empty columns if those are most.
 
-    Only a column that every row stores can have a huge offset. Empty ones, as hashing or a sample
-    of a corpus leaves, would cost time in every pass over the weights.
+    Empty ones, as hashing or a sample of a corpus leaves, would cost time in every pass over the
+    weights.
     """
 
-    def __init__(self, X: csr_array, may_centre: bool) -> None:
+    def __init__(self, X: csr_array, rows: Indices, may_centre: bool) -> None:
+        X = X[rows]
         n_rows, self._n_columns = X.shape
         counts = count_by_column(X)
         self._used: Indices | None = None
@@ -24,12 +26,10 @@ class SparseColumns:
             places = np.empty(self._n_columns, X.indices.dtype)
             places[self._used] = np.arange(len(self._used))
             X = csr_array((X.data, places[X.indices], X.indptr), (n_rows, len(self._used)))
-            counts = counts[self._used]
         self._offsets: Floats | None = None
-        if may_centre and counts.max() == n_rows:
-            means = np.bincount(X.indices, X.data, len(counts)) / n_rows
-            self._offsets = np.where(counts == n_rows, means, 0)
-            X = csr_array((X.data - self._offsets[X.indices], X.indices, X.indptr), X.shape)
+        if may_centre and counts.max() > MOSTLY_STORED * n_rows:
+            centre = sparse_centre(X, np.arange(n_rows))
+            X, self._offsets = less_centre(X, centre), centre.toarray()[0]
         self.X = X
 
     def restore(self, solution: Solution) -> Solution:

@@ -9,6 +9,7 @@ from onnx import ModelProto, TensorProto, helper
 
 from mlsvm._estimators.one_vs_rest import OneVsRestSVC
 from mlsvm._multiclass.calibration import Calibrated
+from mlsvm._multiclass.model import UNDERFLOW
 from mlsvm._version import __version__
 from mlsvm.export._onnx.decoding import class_scores, log_expit
 from mlsvm.export._onnx.expansion import raw_scores
@@ -16,7 +17,6 @@ from mlsvm.export._onnx.graph import (
     DOUBLE,
     INT64,
     OPSET,
-    UNDERFLOW,
     Graph,
     Tensor,
     declare,

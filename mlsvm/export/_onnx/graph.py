@@ -11,7 +11,6 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 OPSET = 13
 BOOL, DOUBLE, INT64 = TensorProto.BOOL, TensorProto.DOUBLE, TensorProto.INT64
-UNDERFLOW = -750.0  # its exponential is exactly zero in float64
 
 _MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
 _FEWEST_VALUES_NARROWED = 64

@@ -5,8 +5,12 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, vstack
 
+from mlsvm._kernels.basis import make_basis
+from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
+from mlsvm._kernels.kernel import Kernel
 from mlsvm._solvers.problem import Solution
 from mlsvm._typing import Indices
 
@@ -21,6 +25,23 @@ def stack_outputs(solutions: Sequence[Solution]) -> Solution:
         return vstack(parts, format="csr") if issparse(parts[0]) else np.concatenate(parts)
 
     return Solution(**{field.name: stack(field.name) for field in fields(Solution)})
+
+
+def mix_outputs(first: Solution, second: Solution, takes_second: NDArray[np.bool_]) -> Solution:
+    """Return each problem's outputs from one of two solutions over the same rows."""
+    if takes_second.all() or not takes_second.any():  # as always for a joint machine
+        return second if takes_second.all() else first
+    both = vars(stack_outputs([first, second]))
+    places = np.arange(len(takes_second)) + len(takes_second) * takes_second
+    return Solution(**{name: both[name][places] for name in both if both[name] is not None})
+
+
+def expansion_over(solution: Solution, kernel: Kernel, X: Any, rows: Indices) -> Expansion:
+    """Return what scores new rows by a solution over ``X[rows]``."""
+    if solution.coef is not None:
+        return LinearExpansion(solution.coef, solution.intercept)
+    support, dual_coef = solution.support()
+    return KernelExpansion(make_basis(kernel, X, rows[support]), dual_coef, solution.intercept)
 
 
 def renumber_rows(solution: Solution, new_numbers: Indices, n_rows: int) -> Solution:
