@@ -158,4 +158,5 @@ def _add_weights(solution: Solution, basis: FormulaBasis, team: Team, keep_spars
     coef = basis.combine(dual_coef, support, team)
     shift = coef @ basis.centre.T
     solution.intercept = solution.intercept - (shift.toarray()[:, 0] if issparse(shift) else shift)
+    solution.squared_norm = (coef**2).sum(axis=1)  # the solver's own may be from float32
     solution.coef = coef.toarray() if issparse(coef) and not keep_sparse else coef

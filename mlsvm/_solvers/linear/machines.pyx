@@ -217,7 +217,8 @@ cdef class Trainer:
         """Leave a machine as it is. If it was never begun, its class must not beat the rest."""
         if not self.batch.is_resumed:
             self.batch.status[machine], self.batch.gap[machine] = Status.REACHED_MAX_TIME, 1
-            self.batch.intercept[machine] = 0 if self.batch.are_pairs else -1
+            if self.batch.fit_intercept and not self.batch.are_pairs:
+                self.batch.intercept[machine] = -1
         return 0
 
     cdef int find_members(self, Py_ssize_t machine) except -1 nogil:
