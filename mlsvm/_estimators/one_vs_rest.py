@@ -15,7 +15,7 @@ from mlsvm._estimators.parameters import Rule
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
-from mlsvm._multiclass.calibration import fit_sigmoid
+from mlsvm._multiclass.calibration import fit_labels
 from mlsvm._multiclass.codes import one_vs_rest_code
 from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._solvers.problem import Machines, Solution
@@ -118,13 +118,8 @@ class OneVsRestSVC(Reduction, Probabilistic):
     def _calibrate(self, held_out: HeldOut, targets: Targets) -> None:
         if not isinstance(targets, LabelSets):
             return super()._calibrate(held_out, targets)
-        scores, team = held_out.scores(), held_out.team
-
-        def fit_label(label: int) -> tuple[Floats, Floats]:
-            is_on = targets.indicator[:, label]
-            return fit_sigmoid(scores[:, label], is_on, targets.weights_for(label), team)
-
-        self._slopes_, self._offsets_ = np.hstack(team.map(fit_label, targets.classes))
+        lines = fit_labels(held_out, targets.indicator, targets.weights_for, [targets.weight])
+        self._slopes_, self._offsets_ = lines
 
     def _class_scores(self, X: Any) -> Floats:
         if not self._is_multilabel():

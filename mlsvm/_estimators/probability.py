@@ -40,8 +40,10 @@ class Probabilistic(BaseSVC):
         return deal_folds(targets.strata(), seed) if self.probability else None
 
     def _calibrate(self, held_out: HeldOut, targets: Targets) -> None:
-        weights = targets.weight / targets.weight.max()
-        self._slopes_, self._offsets_ = self._method().fit(held_out, weights)
+        weightings = [targets.weight]
+        if self.class_weight is not None:  # `score` knows nothing of it, and counts each row once
+            weightings.append(np.ones(len(targets.rows)))
+        self._slopes_, self._offsets_ = self._method().fit(held_out, weightings)
 
     def _is_calibrated(self) -> bool:
         return self.probability and hasattr(self, "_slopes_")

@@ -1,59 +1,59 @@
-"""Cross-validation folds for calibration, and each row's scores from the fold that left it out."""
+"""Each row's scores from the fold that left it out, as far as there is time for them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
-from mlsvm._kernels.basis import make_basis
-from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._multiclass.decoders import Decoder, split_rows
-from mlsvm._multiclass.own_scores import own_scores
+from mlsvm._multiclass.decoders import Decoder
+from mlsvm._multiclass.folds import Folds, deal_folds
+from mlsvm._multiclass.levelling import Level, PairLevel
+from mlsvm._multiclass.rounding import steepest_slopes, total_multipliers
+from mlsvm._multiclass.scorer import Scorer, machines_by_class
+from mlsvm._multiclass.unfinished import need_stand_ins, with_stand_ins
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._typing import Floats, Indices
 
-N_FOLDS = 5
+__all__ = ["Evidence", "Folds", "HeldOut", "deal_folds"]
 
-# The bound on rounding has all errors aligned, and is about this many times the true error.
-_BOUND_PER_ERROR = 100
-_ROWS_TO_LEVEL = 128
 _SHORT_ROW = 128  # NumPy's loops are slow along fewer values
+_VALUES_PER_TASK = 2**16  # stays near the core
+_WIDE_MARGIN = 0.5  # above this, rows on the margin pin every fold to the full model's level
+_SHARE_OF_TIME = 0.1  # of what is left, for scoring; fitting can take ten times as long
+_FIRST_BLOCK = 128  # rows, under a time limit; each later block is as large as all before it
 
 
 @dataclass(frozen=True)
-class Folds:
-    """A split of the training rows.
+class Evidence:
+    """The held-out scores of some rows.
 
     Attributes
     ----------
-    of_row : ndarray of shape (n_rows,)
-        The fold whose model scores each row.
-    trains_on : ndarray of shape (n_folds, n_rows)
-        Whether each fold trains on each row.
+    rows : ndarray of shape (n_scored,)
+        Their places in the problem, sorted.
+    scores : ndarray of shape (n_scored, n_scores)
+        Those of each row.
+    counts : ndarray of shape (n_scored,)
+        How many rows each stands for, which is 1 unless they are a sample.
+    seen : ndarray of shape (n_outputs,)
+        The share of each output's scores that are the full model's, so not really held out.
     """
 
-    of_row: Indices
-    trains_on: NDArray[np.bool_]
+    rows: Indices
+    scores: Floats
+    counts: Floats
+    seen: Floats
 
-
-def deal_folds(strata: Indices, seed: int) -> Folds:
-    """Deal each stratum's rows to the folds in turn.
-
-    Every deal starts at the first fold, so that small classes of one size stay balanced. The only
-    row of a stratum is never left out, since a model that lacks a class says nothing about it.
-    """
-    sizes = np.bincount(strata)
-    order = np.random.default_rng(seed).permutation(len(strata))
-    order = order[strata[order].argsort(kind="stable")]
-    of_row = np.empty(len(strata), np.intp)
-    of_row[order] = (np.arange(len(strata)) - np.repeat(sizes.cumsum() - sizes, sizes)) % N_FOLDS
-    folds = np.arange(of_row.max() + 1)[:, None]
-    return Folds(of_row, (of_row != folds) | (sizes[strata] == 1))
+    def weigh(self, weights: Floats) -> Floats:
+        """Turn weights for all the problem's rows into weights for these, of at most 1."""
+        weights = weights[self.rows] / (weights.max() or 1) * self.counts
+        return weights / (weights.max(initial=0) or 1)
 
 
 @dataclass(frozen=True)
@@ -69,101 +69,102 @@ class HeldOut:
     tol: float
     team: Team
 
-    def levelled(self) -> "HeldOut":
-        """Return a copy whose folds' intercepts bring their scores level with the full model's.
+    def sampled(self, n_rows: int) -> "HeldOut":
+        """Return a copy that scores only a sample of the rows."""
+        return replace(self, folds=self.folds.sampled(n_rows))
 
-        At a small C, leaving out a few rows can move an intercept by more than the scores vary.
+    def steepest_slopes(self) -> Floats:
+        """Return the greatest slope that each of the full model's outputs can bear."""
+        rows = self.problem.rows[self.folds.dealt]
+        return steepest_slopes(self.kernel, self.X, rows, self.full, self.team)
+
+    def scores(self, decoder: Decoder | None = None) -> Evidence:
+        """Return the rows' raw scores, or the class scores that a decoder makes of them."""
+        width = len(self.full.intercept) if decoder is None else self.problem.n_classes
+        n_rows = len(self.problem.rows)
+        scores = np.empty((n_rows, width), order="F" if width < _SHORT_ROW else "C")
+        is_scored = np.zeros(n_rows, bool)
+        # Class scores are compared with each other, so their levels always matter.
+        must_level = decoder is not None or self._least_margin < _WIDE_MARGIN
+        for scorer, shifts, rows in self._blocks(must_level, own_machines_only=False):
+            raw = scorer.scores(rows)
+            raw += shifts
+            scores[rows] = raw if decoder is None else self._decode(decoder, raw)
+            is_scored[rows] = True
+        return self._evidence(scores, is_scored)
+
+    def own_pair_scores(self) -> Evidence:
+        """Return the rows' scores in the pairs of their own class, in the order of the rivals."""
+        labels = self.problem.labels
+        scores = np.empty((len(labels), self.problem.n_classes - 1), order="F")
+        is_scored = np.zeros(len(labels), bool)
+        must_level = self._least_margin < _WIDE_MARGIN
+        for scorer, shifts, rows in self._blocks(must_level, own_machines_only=True):
+            raw = scorer.own_pair_scores(rows)
+            if shifts.any():
+                raw += shifts[machines_by_class(self.problem.n_classes)[labels[rows]]]
+            scores[rows], is_scored[rows] = raw, True
+        return self._evidence(scores, is_scored)
+
+    def _decode(self, decoder: Decoder, raw: Floats) -> Floats:
+        parts = np.array_split(raw, 1 + raw.size // _VALUES_PER_TASK)
+        return np.concatenate(self.team.map(decoder.class_scores, parts))
+
+    def _evidence(self, scores: Floats, is_scored: NDArray[np.bool_]) -> Evidence:
+        (rows,) = is_scored.nonzero()
+        if len(rows) < len(scores):
+            scores = scores.T.take(rows, axis=1).T if np.isfortran(scores) else scores[rows]
+        sizes = np.bincount(self.folds.of_row[rows], minlength=len(self.solutions))
+        seen = sizes @ self._stand_ins / max(len(rows), 1)
+        return Evidence(rows, scores, self.folds.rows_stood_for(rows), seen)
+
+    @cached_property
+    def _least_margin(self) -> float:
+        """The least of the outputs' ``|w|^2 / sum(alpha)``: their support vectors' mean margins.
+
+        It is near 1 if the scores span the margin, and near 0 if they are nearly all intercept.
         """
-        rows = self.problem.rows
-        sample = self.X[rows[:: 1 + len(rows) // _ROWS_TO_LEVEL]]
-        target = self._expansion(self.full).scores(sample, self.team)
+        totals = total_multipliers(self.full)
+        return float(np.min(self.full.squared_norm[totals > 0] / totals[totals > 0], initial=1))
 
-        def level(fold: Solution) -> Solution:
-            gaps = target - self._expansion(fold).scores(sample, self.team)
-            # The median passes over the rows that the fold left out, which are meant to differ.
-            return replace(fold, intercept=fold.intercept + np.median(gaps, axis=0))
-
-        return replace(self, solutions=[level(fold) for fold in self.solutions])
-
-    def scores(self, decoder: Decoder | None = None) -> Floats:
-        """Return each row's raw scores, or the class scores that a decoder makes of them."""
-        scores = None
-        for _, expansion, rows, block in self._blocks(own_machines_only=False):
-            if decoder is None:
-                part = expansion.scores(block, self.team)
-            else:
-                part = decoder.scores(expansion, block, self.team)
-            if scores is None:
-                order: Any = "F" if part.shape[1] < _SHORT_ROW else "C"
-                scores = np.empty((len(self.problem.rows), part.shape[1]), order=order)
-            scores[rows] = part
-        assert scores is not None
-        return scores
-
-    def own_pair_scores(self) -> Floats:
-        """Return each row's scores against its rivals, of shape (n_classes - 1, n_rows).
-
-        The machines are those of all pairs, of which a row meets only a small share.
-        """
-        machines, labels = _machines_by_class(self.problem.n_classes), self.problem.labels
-        scores = np.empty((machines.shape[1], len(labels)))
-        for solution, expansion, rows, block in self._blocks(own_machines_only=True):
-            if isinstance(expansion, KernelExpansion):
-                part = self._own_kernel_scores(expansion, block, machines, labels[rows])
-            else:
-                part = _own_linear_scores(solution, block, machines, labels[rows])
-            scores[:, rows] = part.T
-        return scores
-
-    def _own_kernel_scores(
-        self, expansion: KernelExpansion, X: Any, machines: Indices, labels: Indices
-    ) -> Floats:
-        """Use float32 where its error is no greater than the solver's."""
-        for single in (True, False):
-            gram = expansion.basis.gram_with(X, self.team, single, as_sources=True)
-            scores, bound = own_scores(expansion.coefficients, gram, machines, labels)
-            if not gram.single or bound <= _BOUND_PER_ERROR * self.tol:
-                break
-        return scores
+    @cached_property
+    def _stand_ins(self) -> NDArray[np.bool_]:
+        return need_stand_ins(self.solutions, self.full)
 
     def _blocks(
-        self, own_machines_only: bool
-    ) -> Iterator[tuple[Solution, Expansion, Indices, Any]]:
-        """Yield each fold's model with blocks of its held-out rows, as numbers and as samples."""
+        self, must_level: bool, own_machines_only: bool
+    ) -> Iterator[tuple[Scorer, Floats, Indices]]:
+        """Yield each fold's model, and the shifts that level it, with blocks of its rows."""
+        reserve = (1 - _SHARE_OF_TIME) * self.team.time_left()
+
+        def is_late() -> bool:
+            return self.team.time_left() < max(reserve, 0)
+
+        level = None
+        if must_level and not is_late():
+            kind = PairLevel if own_machines_only else Level
+            level = kind(self._scorer(self.full), self.folds)
         for fold, solution in enumerate(self.solutions):
-            expansion = self._expansion(solution)
-            row_size = expansion.values_per_row
-            if own_machines_only:
-                row_size += self.problem.n_classes - expansion.n_outputs
-            if self.kernel.function in ("linear", "precomputed") and not issparse(self.X):
-                row_size += self.X.shape[1]  # the block is a copy
-            (rows,) = (self.folds.of_row == fold).nonzero()
-            for block in split_rows(self.X, len(rows), row_size):
-                self.team.raise_if_stopped()
-                yield solution, expansion, rows[block], self.X[self.problem.rows[rows[block]]]
+            if is_late():
+                return
+            scorer = self._scorer(with_stand_ins(solution, self.full, self._stand_ins[fold]))
+            shifts = np.zeros_like(solution.intercept) if level is None else level.shifts(scorer)
+            for part in self._parts(fold):
+                for rows in scorer.split(part, own_machines_only):
+                    self.team.raise_if_stopped()
+                    yield scorer, shifts, rows
+                    if is_late():
+                        return
 
-    def _expansion(self, solution: Solution) -> Expansion:
-        if solution.coef is not None:
-            return LinearExpansion(solution.coef, solution.intercept)
-        support, dual_coef = solution.support()
-        basis = make_basis(self.kernel, self.X, self.problem.rows[support])
-        return KernelExpansion(basis, dual_coef, solution.intercept)
+    def _parts(self, fold: int) -> list[Indices]:
+        """Return a fold's rows. Under a time limit they come as growing samples, to stop after."""
+        if self.team.time_left() == math.inf:
+            return [np.flatnonzero(self.folds.of_row == fold)]
+        rows = self.folds.in_sampling_order()
+        rows = rows[self.folds.of_row[rows] == fold]
+        ends = _FIRST_BLOCK * 2 ** np.arange((len(rows) // _FIRST_BLOCK).bit_length())
+        return [np.sort(part) for part in np.split(rows, ends)]
 
-
-def _machines_by_class(n_classes: int) -> Indices:
-    """Return the numbers of each class's pairs, of shape (n_classes, n_classes - 1)."""
-    first, second = np.triu_indices(n_classes, 1)
-    machines = np.empty((n_classes, n_classes - 1), np.intp)
-    machines[first, second - 1] = machines[second, first] = np.arange(len(first))
-    return machines
-
-
-def _own_linear_scores(solution: Solution, X: Any, machines: Indices, labels: Indices) -> Floats:
-    """Score rows that are grouped by class, in their own class's machines."""
-    assert solution.coef is not None
-    scores = solution.intercept[machines[labels]]
-    present, starts = np.unique(labels, return_index=True)
-    for label, start, stop in zip(present, starts, [*starts[1:], len(labels)], strict=True):
-        product = solution.coef[machines[label]] @ X[start:stop].T
-        scores[start:stop] += (product.toarray() if issparse(product) else product).T
-    return scores
+    def _scorer(self, solution: Solution) -> Scorer:
+        tol = self.tol * min(self._least_margin / _WIDE_MARGIN, 1)  # as small as the scores vary
+        return Scorer(self.kernel, self.X, self.problem, solution, tol, self.team)

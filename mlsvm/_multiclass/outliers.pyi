@@ -1,0 +1,3 @@
+from mlsvm._typing import Floats
+
+def taming_factors(sizes: Floats, weights: Floats) -> tuple[Floats, float]: ...

@@ -1,0 +1,51 @@
+"""How far calibration may magnify a model's scores before their rounding errors show.
+
+Those errors differ between a row alone and in a batch, and its probabilities must not.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mlsvm._kernels.basis import make_basis
+from mlsvm._kernels.expansion import KernelExpansion
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._native.team import Team
+from mlsvm._solvers.problem import Solution
+from mlsvm._typing import Floats, Indices
+
+_LOGIT_ERROR = 1e-7  # the most that rounding may move a log-probability
+_SAFE_SLOPE = 10.0  # is always allowed, since scores of the usual size need nearly as much
+_LEAST_SIZE = 1e-250  # keeps the slopes of a model that is all zeros finite
+_BOUNDED_KERNELS = ("rbf", "laplacian", "sigmoid")
+_N_ROWS = 7  # enough for a median that passes over outliers
+
+
+def steepest_slopes(
+    kernel: Kernel, X: Any, rows: Indices, solution: Solution, team: Team
+) -> Floats:
+    """Return a limit for each output, from the size of the terms that cancel in a small score."""
+    sizes = np.abs(solution.intercept)
+    if solution.coef is None:
+        sizes += total_multipliers(solution) * _typical_value(kernel, X, rows, team)
+    errors = np.finfo(float).eps * np.maximum(sizes, _LEAST_SIZE)
+    return np.maximum(_LOGIT_ERROR / errors, _SAFE_SLOPE)
+
+
+def total_multipliers(solution: Solution) -> Floats:
+    """Return the sum of the sizes of each output's dual coefficients."""
+    dual = solution.dual_coef
+    totals, is_used = np.zeros(dual.shape[0]), np.diff(dual.indptr) > 0
+    totals[is_used] = np.add.reduceat(np.abs(dual.data), dual.indptr[:-1][is_used])
+    return totals
+
+
+def _typical_value(kernel: Kernel, X: Any, rows: Indices, team: Team) -> float:
+    """Return the size of the kernel between a typical row and itself."""
+    if kernel.function in _BOUNDED_KERNELS:
+        return 1.0
+    rows = rows[:: 1 + len(rows) // _N_ROWS]
+    identity, zeros = csr_array(np.eye(len(rows))), np.zeros(len(rows))
+    gram = KernelExpansion(make_basis(kernel, X, rows), identity, zeros).scores(X[rows], team)
+    return float(np.median(np.abs(gram.diagonal())))
