@@ -1,6 +1,7 @@
 """Probabilities: their guarantees, their quality, and the parts that compute them."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,9 +20,10 @@ from sklearn.svm import SVC
 
 import mlsvm
 from mlsvm import DAGSVC, ECOCSVC, OneVsOneSVC, OneVsRestSVC
+from mlsvm._multiclass import calibration, held_out
 from mlsvm._multiclass.calibration import Calibrated, Coupling, Sigmoids
 from mlsvm._multiclass.coupling import couple
-from mlsvm._multiclass.held_out import deal_folds
+from mlsvm._multiclass.folds import deal_folds
 from mlsvm._multiclass.platt import fit_sigmoids
 from mlsvm._multiclass.softmax import fit_softmax
 from mlsvm._native.threads import working_team
@@ -38,6 +40,12 @@ X, X_NEW, y, y_NEW = train_test_split(
 def team():
     with working_team(2) as team:
         yield team
+
+
+def free_sigmoids(scores, weights, class_start, team):
+    n_pairs = len(scores) * (len(scores) + 1) // 2
+    seen, steepest = np.zeros(n_pairs), np.full(n_pairs, 1e12)
+    return fit_sigmoids(scores, weights, class_start, seen, steepest, team).free
 
 
 def digits_loss(model):
@@ -99,7 +107,7 @@ def test_scores_that_are_nearly_all_intercept_are_still_informative(make):
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-9])
-def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team):
+def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team, monkeypatch):
     order = np.argsort(y, kind="stable")
     rows, labels = X[order], y[order]
     folds, scores = deal_folds(labels, seed=0), np.empty((3, len(y)))
@@ -108,9 +116,11 @@ def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team):
         for row in np.flatnonzero(folds.of_row == fold):
             is_own = np.any(np.triu_indices(4, 1) == labels[row], axis=0)
             scores[:, row] = svc.decision_function(rows[[row]])[0, is_own]
-    expected = fit_sigmoids(scores, np.ones(len(y)), labels.searchsorted(range(5)), team)
-    model = OneVsOneSVC(gamma=0.5, tol=tol, probability=True).fit(rows, labels)
-    assert_allclose([model._slopes_, model._offsets_], expected, atol=max(30 * tol, 1e-4))
+    expected = free_sigmoids(scores, np.ones(len(y)), labels.searchsorted(range(5)), team)
+    monkeypatch.setattr(held_out, "_WIDE_MARGIN", 1e-9)  # the folds as they are, not levelled
+    monkeypatch.setattr(calibration, "blend", blend := Mock(wraps=calibration.blend))
+    OneVsOneSVC(gamma=0.5, tol=tol, probability=True).fit(rows, labels)
+    assert_allclose(blend.call_args.args[0].free, expected, atol=max(30 * tol, 1e-4))
 
 
 @each_estimator
@@ -283,7 +293,7 @@ def test_sigmoids_minimise_the_softened_cross_entropy(scale, shift, team):
     labels = np.repeat(range(3), [4, 30, 11])
     weights = rng.uniform(0.1, 1, 45)
     scores = rng.normal(size=(2, 45)) + np.where(np.arange(2)[:, None] >= labels, 1.5, -1.5)
-    fitted = fit_sigmoids(scale * scores + shift, weights, np.array([0, 4, 34, 45]), team)
+    fitted = free_sigmoids(scale * scores + shift, weights, np.array([0, 4, 34, 45]), team)
     for a, b, slope, offset in zip(*np.triu_indices(3, 1), *fitted, strict=True):
         w = [weights[labels == a], weights[labels == b]]
         doubts = [1 / (2 + 2 * side.sum() ** 2 / (side @ side)) for side in w]
@@ -295,7 +305,7 @@ def test_sigmoids_minimise_the_softened_cross_entropy(scale, shift, team):
 
 def test_sigmoid_never_reverses_a_machine(team):
     scores = np.array([[-1.0, -2.0, 1.0, 2.0]])
-    (slope,), _ = fit_sigmoids(scores, np.ones(4), np.array([0, 2, 4]), team)
+    (slope,), _ = free_sigmoids(scores, np.ones(4), np.array([0, 2, 4]), team)
     assert slope > 0
 
 
@@ -325,26 +335,40 @@ def test_softmax_minimises_its_objective(team):
     rng = np.random.default_rng(0)
     labels, weights = rng.integers(3, size=90), rng.uniform(0.1, 1, 90)
     scores = rng.normal(size=(90, 3)) + 2 * np.eye(3)[labels]
+    scores -= scores.mean(axis=1, keepdims=True)
     n_rows = weights.sum() ** 2 / (weights @ weights)
     means = np.average(scores, axis=0, weights=weights)
     targets = (np.eye(3)[labels] * (n_rows + 1) + 1 / 3) / (n_rows + 2)
 
-    def objective(x):
-        logarithms = log_softmax(np.exp(x[:3]) * (scores - means) + x[3:], axis=1)
-        loss = -n_rows * np.average((targets * logarithms).sum(axis=1), weights=weights)
-        return loss + (np.sum((x[:3] - x[:3].mean()) ** 2) / 0.2**2 + x[3:] @ x[3:]) / 2
+    def loss(logits):
+        logarithms = log_softmax(logits, axis=1)
+        return -n_rows * np.average((targets * logarithms).sum(axis=1), weights=weights)
 
-    slopes, offsets = fit_softmax(scores.copy(), labels, weights, team)
-    at_means = offsets + slopes * means
+    plain = minimize(lambda slope: loss(slope * scores), [1.0])
+
+    def objective(x):
+        logits = np.exp(x[:3]) * (scores - means) + plain.x * means + x[3:]
+        return loss(logits) + (np.sum((x[:3] - x[:3].mean()) ** 2) / 0.2**2 + x[3:] @ x[3:]) / 2
+
+    fit, free = (
+        fit_softmax(scores, labels, weights, 0, 1e12, team),
+        minimize(objective, np.zeros(6)),
+    )
+    assert_allclose(fit.plain, plain.x[0], atol=1e-3)
+    assert_allclose(fit.gain, plain.fun - free.fun, atol=1e-3)
+    slopes, offsets = fit.free
+    at_means = offsets + (slopes - plain.x) * means
     found = np.r_[np.log(slopes), at_means - at_means.mean()]
-    assert_allclose(found, minimize(objective, np.zeros(6)).x, atol=1e-3)
+    assert_allclose(found, free.x, atol=1e-3)
 
 
 def test_softmax_recovers_the_model_that_made_the_labels(team):
     rng = np.random.default_rng(0)
     scores, truth = rng.normal(size=(50_000, 3)), np.array([[1, 2, 3], [-0.5, 0, 0.5]])
     labels = (truth[0] * scores + truth[1] + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    assert_allclose(fit_softmax(scores, labels, np.ones(50_000), team), truth, atol=0.06)
+    assert_allclose(
+        fit_softmax(scores, labels, np.ones(50_000), 0, 1e12, team).free, truth, atol=0.06
+    )
 
 
 def test_near_ties_have_one_winner_in_logarithms_and_in_probabilities():
