@@ -29,7 +29,8 @@ from mlsvm._estimators.targets import Targets, read_targets
 from mlsvm._estimators.training import Training
 from mlsvm._estimators.workers import thread_request
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel, resolve_gamma
-from mlsvm._multiclass.held_out import Folds, HeldOut
+from mlsvm._multiclass.folds import Folds
+from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
 from mlsvm._solvers.problem import Limits, Problem, Solution

@@ -12,7 +12,8 @@ from mlsvm._estimators.parameters import BOOLEAN
 from mlsvm._estimators.targets import Targets
 from mlsvm._multiclass.calibration import Calibrated, Method, Sigmoids, Softmax
 from mlsvm._multiclass.decoders import Decoder, HighestScore
-from mlsvm._multiclass.held_out import Folds, HeldOut, deal_folds
+from mlsvm._multiclass.folds import Folds, deal_folds
+from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._multiclass.model import Model
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats
@@ -48,11 +49,13 @@ class Probabilistic(BaseSVC):
         return self._multiclass_method() if len(self._trained_) > 2 else Sigmoids()
 
     def _deal_folds(self, targets: Targets, seed: int) -> Folds | None:
-        return deal_folds(targets.strata(), seed) if self.probability else None
+        return deal_folds(targets.strata(), seed, targets.weight) if self.probability else None
 
     def _calibrate(self, held_out: HeldOut, targets: Targets) -> None:
-        weights = targets.weight / targets.weight.max()
-        self._slopes_, self._offsets_ = self._method().fit(held_out, weights)
+        weightings = [targets.weight]
+        if self.class_weight is not None:  # `score` knows nothing of it, and counts each row once
+            weightings.append(np.ones(len(targets.rows)))
+        self._slopes_, self._offsets_ = self._method().fit(held_out, weightings)
 
     def _is_calibrated(self) -> bool:
         return self.probability and hasattr(self, "_slopes_")

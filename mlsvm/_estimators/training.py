@@ -8,7 +8,8 @@ from mlsvm._estimators.fitted import store_solution
 from mlsvm._estimators.outcomes import check_status
 from mlsvm._estimators.targets import Targets
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._multiclass.held_out import Folds, HeldOut
+from mlsvm._multiclass.folds import Folds
+from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Limits, Problem, Solution
 
