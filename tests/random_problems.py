@@ -74,17 +74,17 @@ def draw_case(seed, is_dirty):
     X, y = draw_data(rng, n, d, k)
     if is_dirty:
         spoil(rng, X, n)
-    params = dict(
-        kernel=kernel,
-        C=float(f"{log_uniform(rng, 1e-3, 1e2):.2g}"),
-        fit_intercept=bool(rng.random() < 0.7),
-        class_weight=pick(rng, None, None, "balanced", {0: 5.0}, {1: 0.0} if k > 2 else None),
-        tol=pick(rng, 1e-3, 1e-3, 1e-3, 1e-2, 1e-4, 1e-6),
-        cache_size=pick(rng, 1024, 1024, 5, 0.3, 1e-3),
-        warm_start=bool(rng.random() < 0.3),
-        n_jobs=pick(rng, 1, 1, 2, 5),
-        max_iter=MOST_ITERATIONS,
-    )
+    params = {
+        "kernel": kernel,
+        "C": float(f"{log_uniform(rng, 1e-3, 1e2):.2g}"),
+        "fit_intercept": bool(rng.random() < 0.7),
+        "class_weight": pick(rng, None, None, "balanced", {0: 5.0}, {1: 0.0} if k > 2 else None),
+        "tol": pick(rng, 1e-3, 1e-3, 1e-3, 1e-2, 1e-4, 1e-6),
+        "cache_size": pick(rng, 1024, 1024, 5, 0.3, 1e-3),
+        "warm_start": bool(rng.random() < 0.3),
+        "n_jobs": pick(rng, 1, 1, 2, 5),
+        "max_iter": MOST_ITERATIONS,
+    }
     if kernel == "linear":
         params["solver"] = pick(rng, "auto", "auto", "dca", "newton", "smo")
     elif kernel in ("poly", "sigmoid"):

@@ -116,7 +116,7 @@ def _mistakes(
     model: Machines | Formulation,
     team: Team,
 ) -> float:
-    """Return the cost of the mistakes on a few rows, chosen at random so that few are in any sample."""
+    """Return the cost of the mistakes on some rows, drawn so that few are in any sample."""
     n_judged = min(_JUDGED_ROWS, 1 + _MOST_JUDGED_SCORES // len(solution.intercept))
     judged = np.random.default_rng(0).integers(len(problem.rows), size=n_judged)
     expansion = expansion_over(solution, kernel, X, problem.rows)
