@@ -2,7 +2,7 @@
 
 A module named ``*_loops.pyx`` is compiled once per instruction set, into a subfolder of that
 name; ``mlsvm._native.cpu`` picks one at import. With MLSVM_SANITIZE=1 the build has bounds checks
-and AddressSanitizer.
+and AddressSanitizer, and if MLSVM_INSTRUCTION_SET is set, only that set's loops.
 """
 
 import os
@@ -25,16 +25,19 @@ GNU_FLAGS += ["-fvisibility=hidden", "-pthread", "-Wno-unused-function"]
 # Clang unrolls the loops over a panel's lanes before it vectorises, and then leaves them scalar.
 CLANG_PANEL_FLAGS = ["-fno-unroll-loops"]
 MSVC_FLAGS = ["/std:c++17", "/O2"]
-SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address", "-D_GLIBCXX_ASSERTIONS"]
+SANITIZER_FLAGS = ["-O1", "-g1", "-fsanitize=address", "-D_GLIBCXX_ASSERTIONS"]
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mprefer-vector-width=512"]
+PLATFORM = sysconfig.get_platform()
 INSTRUCTION_SETS = {"baseline": []}
-if sysconfig.get_platform().endswith("x86_64"):  # GCC or Clang; MSVC's platform is "win-amd64"
+if PLATFORM.endswith(("x86_64", "amd64")) and PLATFORM != "win-amd64":  # MSVC lacks these flags
     INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
-elif sysconfig.get_platform().endswith("universal2"):  # one macOS binary for Intel and Arm
+elif PLATFORM.endswith("universal2"):  # one macOS binary for Intel and Arm
     for name, flags in {"avx2": AVX2, "avx512": AVX512}.items():
         INSTRUCTION_SETS[name] = [word for flag in flags for word in ("-Xarch_x86_64", flag)]
+if SANITIZE and (name := os.environ.get("MLSVM_INSTRUCTION_SET")):
+    INSTRUCTION_SETS = {name: INSTRUCTION_SETS[name]}
 
 
 def per_instruction_set(extension: Extension) -> Iterator[Extension]:
