@@ -49,7 +49,7 @@ def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
-        distributed.Client(local) as client,
+        distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
 
@@ -138,6 +138,16 @@ def test_search_sends_the_data_once_to_every_worker(client, tmp_path):
     fit_on(client, PathSearchCV(OneVsOneSVC(), GRID | {"gamma": ["scale"]}, scoring=score), X, y)
     assert len(logged(tmp_path, "ran")) == 2
     assert list(logged(tmp_path, "sent").values()) == [1, 1]
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("searches", [False, True])
+def test_submit_options_of_the_backend(client, tmp_path, searches):
+    address, process = next(iter(client.run(os.getpid).items()))
+    model = OneVsOneSVC(kernel=witness(tmp_path))
+    with parallel_config(backend="dask", client=client, workers=[address], pure=True):
+        (PathSearchCV(model, {"C": [1, 2]}) if searches else model).fit(X, y)
+    assert list(logged(tmp_path, "ran")) == [str(process)]
 
 
 def test_error_on_a_worker_reaches_the_caller(client):

@@ -45,14 +45,14 @@ def map_on_cluster(
     """
     from distributed import as_completed
 
+    backend, _ = get_active_backend()
+    options = getattr(backend, "submit_kwargs", {}) | {"pure": False}  # such as `resources`
     pending = dict(enumerate(tasks))
     for _ in range(_MOST_SENDS):
         (sent,) = client.scatter([shared], broadcast=True, hash=False)
-        numbers = {
-            client.submit(function, sent, task, pure=False): n for n, task in pending.items()
-        }
+        numbers = {client.submit(function, sent, task, **options): n for n, task in pending.items()}
         try:
-            for future in as_completed(numbers):
+            for future in as_completed(numbers, loop=client.loop):
                 result = future.result()
                 del pending[numbers[future]]
                 yield numbers.pop(future), result
