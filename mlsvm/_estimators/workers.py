@@ -1,16 +1,17 @@
 """Find a call's threads when it runs inside something larger: a joblib worker, or a search."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 
 from joblib.parallel import get_active_backend
 
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
 
-_THIS_THREAD = threading.local()
+# Unlike a thread-local, this is each greenlet's own, whenever gevent patches the threads.
+_LENT_TEAM: ContextVar[Team | None] = ContextVar("lent_team", default=None)
 
 
 def thread_request(n_jobs: int | None) -> int | None:
@@ -25,18 +26,17 @@ def thread_request(n_jobs: int | None) -> int | None:
 
 
 def lent_team() -> Team | None:
-    return getattr(_THIS_THREAD, "team", None)
+    return _LENT_TEAM.get()
 
 
 @contextmanager
 def lending(team: Team) -> Iterator[None]:
     """Let this thread's predictions use its team, since that has taken the cores."""
-    earlier = lent_team()
-    _THIS_THREAD.team = team
+    earlier = _LENT_TEAM.set(team)
     try:
         yield
     finally:
-        _THIS_THREAD.team = earlier
+        _LENT_TEAM.reset(earlier)
 
 
 def lent_or_new_team(n_jobs: int | None) -> AbstractContextManager[Team]:

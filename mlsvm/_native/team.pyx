@@ -15,6 +15,9 @@ from libc.math cimport INFINITY
 
 from mlsvm._native.clock cimport seconds_now
 
+from mlsvm._native import room
+from mlsvm._native.blas_libraries import limit_this_thread
+
 cdef extern from * nogil:
     """
     #include <chrono>
@@ -65,6 +68,7 @@ cdef class Team:
         """End the helper threads."""
         self.closed.store(True)
         self.n_events.fetch_add(1)
+        room.dismiss(self)
         for helper in self.helpers:
             if helper.ident is not None:  # one that has yet to run will end at once
                 helper.join()
@@ -113,10 +117,12 @@ cdef class Team:
         cdef long long n_seen
         if count == 1 or self.n_threads == 1:
             self.depths[thread].value += 1
-            for index in range(count):
-                self.check(thread)
-                task(context, index, thread)
-            self.depths[thread].value -= 1
+            try:
+                for index in range(count):
+                    self.check(thread)
+                    task(context, index, thread)
+            finally:
+                self.depths[thread].value -= 1
             return 0
 
         self.lock.lock()
@@ -156,22 +162,40 @@ cdef class Team:
         return 0
 
     cdef int _start_helpers(self) except -1:
-        if not self.has_helpers:
-            self.has_helpers = True
-            for thread in range(1, self.n_threads):
-                # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
-                helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
-                self.helpers.append(helper)
-                try:
-                    helper.start()
-                except RuntimeError as error:
-                    if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
-                        raise error.__context__ from None
+        if self.has_helpers or self.n_threads == 1:
+            return 0
+        self.has_helpers = True
+        self.lock.lock()  # so that no task takes the room before every helper is prepared
+        try:
+            for thread in range(1, 1 + room.admit_helpers(self, self.n_threads - 1)):
+                if not self._start_helper(thread):
                     break  # the system has no more threads, so the others do the work
+        finally:
+            self.lock.unlock()
         return 0
+
+    def _start_helper(self, int thread):
+        """Start a helper, wait until it is prepared, and return whether that worked."""
+        # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
+        helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
+        self.helpers.append(helper)
+        try:
+            helper.start()
+        except RuntimeError as error:
+            if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
+                raise error.__context__ from None
+            return False
+        while helper.ident not in self.thread_numbers:
+            if not helper.is_alive():
+                return False
+            with nogil:
+                yield_core()
+        return True
 
     def _serve(self, int thread):
         cdef long long n_seen
+        room.prepare_thread()
+        limit_this_thread()
         self.thread_numbers[threading.get_ident()] = thread
         with nogil:
             while True:

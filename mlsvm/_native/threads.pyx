@@ -4,60 +4,117 @@ This is compiled because Ctrl-C can strike between any two lines of Python, and 
 BLAS limited for good. Here it can strike only inside a call to Python code.
 """
 
-import functools
 import os
+import sys
 import threading
+from _thread import RLock  # which gevent leaves as it is
 
-import scipy.linalg  # no-cython-lint (loads SciPy's BLAS, so that threadpoolctl finds it)
-from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from cpython.pythread cimport PyThread_get_thread_ident
 
+from mlsvm._native import room
+from mlsvm._native.blas_libraries import blas_libraries
+from mlsvm._native.cores import count_cores, openmp_limits
 from mlsvm._native.team import Team
 
 MOST_THREADS = 8 * (os.cpu_count() or 1)  # more would only cost memory
 
 
-@functools.cache  # the search takes milliseconds
-def blas_libraries():
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+cdef class Hold:
+    """A library's limit, for one thread or the process, kept at 1 while any of `calls` runs."""
+
+    cdef object library, limit, setting
+    cdef set calls
+
+    def __init__(self, library):
+        self.library, self.calls = library, set()
+        self.limit = self.setting = library.get_limit()
+
+    cdef int begin(self) except -1:
+        if self.limit != 1:
+            setting = self.library.set_limit(1)
+            if self.library.returns_setting:
+                self.setting = setting
+        return 0
+
+    cdef int end(self) except -1:
+        # Any other limit was set by the user meanwhile, and stands.
+        if self.limit != 1 and self.library.get_limit() == 1:
+            self.library.set_limit(self.setting)
+        return 0
 
 
 cdef class Ledger:
-    """The threads in use by each running call. BLAS is limited for as long as there are any."""
+    """The threads in use by each running call, and the holds on BLAS that the calls share."""
 
     cdef object lock
     cdef dict shares
-    cdef list blas_limits  # to be restored, or None
+    cdef dict holds  # by `scope`
 
     def __init__(self):
-        self.lock, self.shares = threading.Lock(), {}
+        self.lock, self.shares, self.holds = RLock(), {}, {}
 
     cdef int take(self, call, n_jobs) except -1:
         with self.lock:
-            if self.blas_limits is None:
-                self.blas_limits = [library.num_threads for library in blas_libraries()]
-                for library in blas_libraries():
-                    library.set_num_threads(1)
+            limits = self._hold_blas(call)
             if n_jobs is None:
-                n_jobs = min(self.blas_limits or [cpu_count()]) - sum(self.shares.values())
+                n_jobs = min([count_cores()] + (limits or openmp_limits()))
+                n_jobs -= sum(self.shares.values())
             elif n_jobs < 0:
-                n_jobs += cpu_count() + 1
-            self.shares[call] = min(max(1, n_jobs), MOST_THREADS)
+                n_jobs += count_cores() + 1
+            self.shares[call] = 1 if is_among_greenlets() else min(max(1, n_jobs), MOST_THREADS)
             return self.shares[call]
 
+    cdef list _hold_blas(self, call):
+        """Return the limits that the libraries had, of those that follow the user or the cores."""
+        cdef Hold hold
+        limits = []
+        for library in blas_libraries():
+            hold = self.holds.get(scope(library))
+            if hold is None:
+                hold = self.holds[scope(library)] = Hold(library)
+                hold.begin()
+            hold.calls.add(call)
+            if hold.limit > 1 or not library.defaults_to_one:
+                limits.append(hold.limit)
+        return limits
+
     cdef int give_back(self, call) except -1:
+        cdef Hold hold
         with self.lock:
             self.shares.pop(call, None)
-            if not self.shares and self.blas_limits is not None:
-                for library, limit in zip(blas_libraries(), self.blas_limits):
-                    library.set_num_threads(limit)
-                self.blas_limits = None
+            for key, hold in list(self.holds.items()):
+                hold.calls.discard(call)
+                if not hold.calls:
+                    hold.end()
+                    del self.holds[key]
         return 0
 
     def forget_other_threads(self):
         """Start afresh in a forked child, where the parent's calls will never end."""
-        self.lock, self.shares = threading.Lock(), {}
-        self.give_back(None)
+        cdef Hold hold
+        holds = self.holds
+        self.__init__()
+        for key, hold in holds.items():
+            if key == scope(hold.library):
+                hold.end()
+
+
+cdef tuple scope(library):
+    """Name the limit that the library has for the calling thread."""
+    return library, PyThread_get_thread_ident() if library.is_per_thread else None
+
+
+cdef bint is_among_greenlets() except -1:
+    """Return whether the caller may be switched out for another greenlet, as under gevent.
+
+    Any Python code may switch: a callable kernel, a progress bar or a signal handler. The next
+    greenlet then overwrites the C stack, where helpers would still be reading their tasks.
+    """
+    greenlet = sys.modules.get("greenlet")
+    if greenlet is None:
+        return False
+    is_patched = <long><unsigned long>threading.get_ident() != PyThread_get_thread_ident()
+    return is_patched or greenlet.getcurrent().parent is not None
 
 
 cdef Ledger ledger = Ledger()
@@ -66,9 +123,9 @@ if os.name == "posix":
 
 
 cdef class working_team:
-    """A context with a `Team` of `n_jobs` threads.
+    """A context with a `Team` of `n_jobs` threads, or of one among greenlets.
 
-    None takes the threads that BLAS may use and other calls do not.
+    None takes the cores that BLAS may use and other calls do not.
     """
 
     cdef object n_jobs, max_time, team
@@ -78,7 +135,9 @@ cdef class working_team:
 
     def __enter__(self):
         try:
+            room.prepare_caller()
             self.team = Team(ledger.take(self, self.n_jobs), self.max_time)
+            room.admit_caller(self)
         except BaseException:
             self._leave()
             raise
@@ -97,5 +156,6 @@ cdef class working_team:
             if self.team is not None:
                 self.team.close()
         finally:
+            room.dismiss(self)
             ledger.give_back(self)
         return 0
