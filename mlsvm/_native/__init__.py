@@ -1,4 +1,4 @@
-"""What the machine offers: its instruction set, its threads and BLAS."""
+"""What the machine offers: its instruction set, its threads, its memory and BLAS."""
 
 try:
     import mlsvm._native.cpu_features  # noqa: F401

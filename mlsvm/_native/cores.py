@@ -1,4 +1,4 @@
-"""How many threads a call should use."""
+"""What bounds a call's threads by default, besides BLAS's limit."""
 
 import functools
 import os
@@ -15,8 +15,9 @@ def count_cores() -> int:
     return _count_cores(int(time.monotonic()))
 
 
-@functools.lru_cache(maxsize=1)  # counting takes longer than a small prediction
+@functools.lru_cache(maxsize=1)
 def _count_cores(second: int) -> int:
+    """Count once a second at most, since it takes longer than a small prediction."""
     return cpu_count()
 
 

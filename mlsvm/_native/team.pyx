@@ -37,6 +37,7 @@ ctypedef int (*UncheckedTask)(void*, Py_ssize_t, int) noexcept nogil
 cdef double HELPER_DELAY = 2e-4  # a call shorter than this cannot repay starting a thread
 cdef double POLL_INTERVAL = 0.02
 cdef double SPIN_LIMIT = 1e-3  # loops usually follow each other faster than a sleeper wakes
+cdef double START_LIMIT = 0.1  # a helper that is not prepared by then may never run
 
 
 @cython.final
@@ -70,7 +71,7 @@ cdef class Team:
         self.n_events.fetch_add(1)
         room.dismiss(self)
         for helper in self.helpers:
-            if helper.ident is not None:  # one that has yet to run will end at once
+            if helper.is_alive():  # one that has yet to run will end at once
                 helper.join()
 
     def map(self, function, items):
@@ -175,7 +176,7 @@ cdef class Team:
         return 0
 
     def _start_helper(self, int thread):
-        """Start a helper, wait until it is prepared, and return whether that worked."""
+        """Start a helper, and return whether the system allowed it."""
         # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
         helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
         self.helpers.append(helper)
@@ -185,12 +186,17 @@ cdef class Team:
             if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
                 raise error.__context__ from None
             return False
-        while helper.ident not in self.thread_numbers:
-            if not helper.is_alive():
-                return False
+        except KeyboardInterrupt:
+            self._wait_until_prepared(thread)  # so that `close` can join it
+            raise
+        self._wait_until_prepared(thread)
+        return True
+
+    def _wait_until_prepared(self, int thread):
+        cdef double deadline = seconds_now() + START_LIMIT
+        while len(self.thread_numbers) < thread and seconds_now() < deadline:
             with nogil:
                 yield_core()
-        return True
 
     def _serve(self, int thread):
         cdef long long n_seen

@@ -9,12 +9,13 @@ import sys
 import threading
 from _thread import RLock  # which gevent leaves as it is
 
-from cpython.pythread cimport PyThread_get_thread_ident
-
 from mlsvm._native import room
 from mlsvm._native.blas_libraries import blas_libraries
 from mlsvm._native.cores import count_cores, openmp_limits
 from mlsvm._native.team import Team
+
+cdef extern from "Python.h":
+    unsigned long native_thread_id "PyThread_get_thread_ident"()
 
 MOST_THREADS = 8 * (os.cpu_count() or 1)  # more would only cost memory
 
@@ -101,7 +102,7 @@ cdef class Ledger:
 
 cdef tuple scope(library):
     """Name the limit that the library has for the calling thread."""
-    return library, PyThread_get_thread_ident() if library.is_per_thread else None
+    return library, native_thread_id() if library.is_per_thread else None
 
 
 cdef bint is_among_greenlets() except -1:
@@ -113,7 +114,7 @@ cdef bint is_among_greenlets() except -1:
     greenlet = sys.modules.get("greenlet")
     if greenlet is None:
         return False
-    is_patched = <long><unsigned long>threading.get_ident() != PyThread_get_thread_ident()
+    is_patched = threading.get_ident() != native_thread_id()
     return is_patched or greenlet.getcurrent().parent is not None
 
 
