@@ -30,8 +30,9 @@ cdef class Hold:
         self.library, self.calls = library, set()
         self.limit = self.setting = library.get_limit()
 
-    cdef int begin(self) except -1:
-        if self.limit != 1:
+    cdef int join(self, call) except -1:
+        self.calls.add(call)
+        if len(self.calls) == 1 and self.limit != 1:
             setting = self.library.set_limit(1)
             if self.library.returns_setting:
                 self.setting = setting
@@ -73,8 +74,7 @@ cdef class Ledger:
             hold = self.holds.get(scope(library))
             if hold is None:
                 hold = self.holds[scope(library)] = Hold(library)
-                hold.begin()
-            hold.calls.add(call)
+            hold.join(call)
             if hold.limit > 1 or not library.defaults_to_one:
                 limits.append(hold.limit)
         return limits
@@ -114,8 +114,12 @@ cdef bint is_among_greenlets() except -1:
     greenlet = sys.modules.get("greenlet")
     if greenlet is None:
         return False
-    is_patched = threading.get_ident() != native_thread_id()
-    return is_patched or greenlet.getcurrent().parent is not None
+    monkey = sys.modules.get("gevent.monkey")
+    return (
+        greenlet.getcurrent().parent is not None
+        or threading.get_ident() != native_thread_id()  # threads are patched, as by eventlet too
+        or monkey is not None and monkey.is_module_patched("socket")
+    )
 
 
 cdef Ledger ledger = Ledger()
