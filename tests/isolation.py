@@ -6,11 +6,11 @@ import sys
 import textwrap
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments):
     """Return what Python prints, and assert that it ends well."""
     done = subprocess.run(
         [sys.executable, *arguments],
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # to import the same mlsvm
         capture_output=True,
         text=True,
         timeout=300,
@@ -19,5 +19,5 @@ def run_python(*arguments, **environment):
     return done.stdout
 
 
-def run_code(*parts, **environment):
-    return run_python("-c", "\n".join(map(textwrap.dedent, parts)), **environment)
+def run_code(*parts):
+    return run_python("-c", "\n".join(map(textwrap.dedent, parts)))

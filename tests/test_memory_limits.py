@@ -111,7 +111,7 @@ def sweep_with_many_blas_threads():
 
 
 SWEEPS = {
-    "fresh": (partial(sweep, from_the_start, range(0, 420, 15)), "refused"),
+    "fresh": (partial(sweep, from_the_start, [*range(0, 420, 15), 4000]), "refused"),
     "warm": (partial(sweep, after_a_small_fit, np.geomspace(0.05, 20, 49)), "native MemoryError"),
     "helpers": (
         partial(sweep, once_the_helpers_have_started, np.geomspace(0.05, 40, 49)),
