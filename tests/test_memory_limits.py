@@ -59,8 +59,10 @@ def fit_and_predict(name, n_jobs):
 
 
 def from_the_start(name, megabytes):
+    buffer_size = np.getbufsize()
     leave_room(megabytes)
     fit_and_predict(name, 3)
+    assert np.getbufsize() == buffer_size
 
 
 def after_a_small_fit(name, megabytes):
@@ -130,5 +132,4 @@ def test_sweep(name):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    np.setbufsize(16)  # NumPy itself crashes if a ufunc's buffer is what does not fit
     SWEEPS[sys.argv[1]][0]()

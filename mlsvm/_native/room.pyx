@@ -57,12 +57,17 @@ cdef size_t SMALL_NEEDS = 2 << 20  # thread-local data, and an arena of Python's
 cdef size_t HEAP = 64 << 20  # what glibc reserves for a new thread's malloc
 cdef size_t BLAS_BUFFER = 32 << 20  # twice what BLIS takes
 
+# NumPy crashes if a ufunc's buffer is the allocation that fails. One of this many values is small
+# enough for malloc to serve from what it has already, where the usual 8,192 need new room.
+UFUNC_BUFFER = 128
+
 NO_ROOM = (
     "There is no room for BLAS's buffers and threads under this process's memory limit. Raise the "
     "limit (ulimit -v or -d), or free some memory."
 )
 
 cdef dict threads_at_work = {}  # by call or team
+cdef dict ufunc_buffers = {}  # the sizes to restore, by call
 cdef object this_thread = threading.local()
 if os.name == "posix":
     os.register_at_fork(after_in_child=threads_at_work.clear)
@@ -72,7 +77,7 @@ def prepare_caller():
     """Make the calling thread ready to limit BLAS and to raise errors, or raise MemoryError."""
     if not getattr(this_thread, "is_prepared", False):
         require(SMALL_NEEDS)
-        prepare_thread()
+        allocate_thread_data()
         this_thread.is_prepared = True
     cdef size_t n_restarts = 0
     for openblas in openblas_copies():
@@ -91,6 +96,9 @@ def admit_caller(call):
     elif not secure_buffers(1):
         raise MemoryError(NO_ROOM)
     threads_at_work[call] = 1
+    if is_capped():
+        ufunc_buffers[call] = np.getbufsize()
+        np.setbufsize(UFUNC_BUFFER)
 
 
 def admit_helpers(team, int n_wanted):
@@ -102,11 +110,21 @@ def admit_helpers(team, int n_wanted):
 
 
 def dismiss(owner):
-    """Forget the threads admitted for a call or a team. This may be repeated."""
+    """Undo the admission of a call or of a team's helpers. This may be repeated."""
     threads_at_work.pop(owner, None)
+    if owner in ufunc_buffers:
+        np.setbufsize(ufunc_buffers[owner])
+        del ufunc_buffers[owner]
 
 
-def prepare_thread():
+def prepare_helper():
+    """Make the calling thread, which ends with its team, ready to work."""
+    allocate_thread_data()
+    if is_capped():
+        np.setbufsize(UFUNC_BUFFER)
+
+
+cdef allocate_thread_data():
     """Use the thread-local data of C++ and NumPy, which glibc allocates at first use, or aborts."""
     throw_once()
     np.format_float_positional(0.5)  # works in a thread-local buffer

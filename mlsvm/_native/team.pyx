@@ -200,7 +200,7 @@ cdef class Team:
 
     def _serve(self, int thread):
         cdef long long n_seen
-        room.prepare_thread()
+        room.prepare_helper()
         limit_this_thread()
         self.thread_numbers[threading.get_ident()] = thread
         with nogil:

@@ -161,6 +161,6 @@ cdef class working_team:
             if self.team is not None:
                 self.team.close()
         finally:
-            room.dismiss(self)
             ledger.give_back(self)
+            room.dismiss(self)
         return 0
