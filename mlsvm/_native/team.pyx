@@ -15,6 +15,9 @@ from libc.math cimport INFINITY
 
 from mlsvm._native.clock cimport seconds_now
 
+from mlsvm._native import room
+from mlsvm._native.blas_libraries import limit_this_thread
+
 cdef extern from * nogil:
     """
     #include <chrono>
@@ -34,6 +37,7 @@ ctypedef int (*UncheckedTask)(void*, Py_ssize_t, int) noexcept nogil
 cdef double HELPER_DELAY = 2e-4  # a call shorter than this cannot repay starting a thread
 cdef double POLL_INTERVAL = 0.02
 cdef double SPIN_LIMIT = 1e-3  # loops usually follow each other faster than a sleeper wakes
+cdef double START_LIMIT = 0.1  # a helper that is not prepared by then may never run
 
 
 @cython.final
@@ -65,8 +69,9 @@ cdef class Team:
         """End the helper threads."""
         self.closed.store(True)
         self.n_events.fetch_add(1)
+        room.dismiss(self)
         for helper in self.helpers:
-            if helper.ident is not None:  # one that has yet to run will end at once
+            if helper.is_alive():  # one that has yet to run will end at once
                 helper.join()
 
     def map(self, function, items):
@@ -113,10 +118,12 @@ cdef class Team:
         cdef long long n_seen
         if count == 1 or self.n_threads == 1:
             self.depths[thread].value += 1
-            for index in range(count):
-                self.check(thread)
-                task(context, index, thread)
-            self.depths[thread].value -= 1
+            try:
+                for index in range(count):
+                    self.check(thread)
+                    task(context, index, thread)
+            finally:
+                self.depths[thread].value -= 1
             return 0
 
         self.lock.lock()
@@ -156,22 +163,45 @@ cdef class Team:
         return 0
 
     cdef int _start_helpers(self) except -1:
-        if not self.has_helpers:
-            self.has_helpers = True
-            for thread in range(1, self.n_threads):
-                # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
-                helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
-                self.helpers.append(helper)
-                try:
-                    helper.start()
-                except RuntimeError as error:
-                    if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
-                        raise error.__context__ from None
+        if self.has_helpers or self.n_threads == 1:
+            return 0
+        self.has_helpers = True
+        self.lock.lock()  # so that no task takes the room before every helper is prepared
+        try:
+            for thread in range(1, 1 + room.admit_helpers(self, self.n_threads - 1)):
+                if not self._start_helper(thread):
                     break  # the system has no more threads, so the others do the work
+        finally:
+            self.lock.unlock()
         return 0
+
+    def _start_helper(self, int thread):
+        """Start a helper, and return whether the system allowed it."""
+        # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
+        helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
+        self.helpers.append(helper)
+        try:
+            helper.start()
+        except RuntimeError as error:
+            if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
+                raise error.__context__ from None
+            return False
+        except KeyboardInterrupt:
+            self._wait_until_prepared(thread)  # so that `close` can join it
+            raise
+        self._wait_until_prepared(thread)
+        return True
+
+    def _wait_until_prepared(self, int thread):
+        cdef double deadline = seconds_now() + START_LIMIT
+        while len(self.thread_numbers) < thread and seconds_now() < deadline:
+            with nogil:
+                yield_core()
 
     def _serve(self, int thread):
         cdef long long n_seen
+        room.prepare_helper()
+        limit_this_thread()
         self.thread_numbers[threading.get_ident()] = thread
         with nogil:
             while True:
