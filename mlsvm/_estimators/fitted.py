@@ -132,7 +132,7 @@ def previous_solution(model: Any, X: Any, targets: Targets, n_outputs: int) -> c
     place = np.full(X.shape[0], -1)
     place[targets.rows] = np.arange(len(targets.rows))
     entries = checked_csr(model.dual_coef_).tocoo()
-    columns = place[model.support_[entries.col]]
+    columns = place[np.take(model.support_, entries.col)]
     kept = columns >= 0  # a row may have lost its weight
     return csr_array(
         (entries.data[kept].astype(float), (entries.row[kept], columns[kept])),

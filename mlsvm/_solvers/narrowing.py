@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csr_array, issparse
+from scipy.sparse import csr_array, hstack, issparse, lil_array
+from scipy.sparse.linalg import lsqr
 
 from mlsvm._kernels.centre import dense_centre, less_centre, sparse_centre
+from mlsvm._kernels.columns import count_by_column
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._solvers.solutions import mix_outputs
@@ -29,6 +31,7 @@ _LOST_GAP = 0.05  # a stalled machine that is nearer than this is kept
 _OUTLYING = 10  # times the width that is left; values beyond are clipped
 _MODERATE_SCORE = 100  # a weight that gives a clipped value less is there for that value alone
 _NEGLIGIBLE = 0.01  # beside tol
+_MOST_STEPS = 1000  # of least squares, which needs about one for each wide column
 
 
 def retry_lost(
@@ -47,7 +50,7 @@ def retry_lost(
         if not np.any(lost) or team.out_of_time():
             break
         narrowed = _Narrowed(X, problem, width)
-        if narrowed.differs:
+        if narrowed.is_wide.any():
             team.advance(-np.size(lost))
             for i, retried in enumerate(solve(narrowed.X, own_rows)):
                 solutions[i] = mix_outputs(solutions[i], narrowed.restore(retried, tol), lost[i])
@@ -64,62 +67,95 @@ class _Narrowed:
     """Holds the problem's rows in `X`, centred, scaled and clipped."""
 
     def __init__(self, X: Any, problem: Problem, width: float) -> None:
-        self._centre, entries = _centred_entries(X, problem)
-        columns, sizes = entries.col, np.abs(entries.data)
-        counts = np.bincount(columns, minlength=X.shape[1])
-        logarithms = np.bincount(columns, np.log(sizes), X.shape[1])
-        widths = np.exp(logarithms / np.maximum(counts, 1))  # a few outliers hardly move these
+        self._problem, self._may_be_exact = problem, width > ROUGH_WIDTH
+        self._centre, self._rows = _centred(X, problem)
+        rows, columns = self._rows, self._rows.indices
+        widths = _typical_sizes(rows)
         # A column narrower than 1 / sqrt(C) is too costly to use, so it sets no standard.
-        unit = max(widths[counts > 0].min(initial=np.inf), problem.costs.max() ** -0.5)
+        unit = max(widths.take(columns).min(initial=np.inf), problem.costs.max() ** -0.5)
         self._scales = np.minimum(1, width * unit / widths)
         self._limit = _OUTLYING * width * unit
-        self._n_classes = problem.n_classes
-        self._is_exact = width > ROUGH_WIDTH
 
-        scaled = entries.data * self._scales[columns]
+        scaled = rows.data * self._scales.take(columns)
         self._peaks = np.zeros(X.shape[1])
         np.maximum.at(self._peaks, columns, np.abs(scaled))
-        self.differs = self._scales.min() < 1 or self._peaks.max() > self._limit
+        self.is_wide = (self._scales < 1) | (self._peaks > self._limit)
         clipped = scaled.clip(-self._limit, self._limit)
-        narrow = csr_array((clipped, entries.coords), entries.shape)
+        narrow = csr_array((clipped, columns, rows.indptr), rows.shape)
         self.X = narrow if issparse(X) else narrow.toarray()
-        outliers = np.unique(entries.row[scaled != clipped])
-        self._outliers, self._clipped_outliers = entries.tocsr()[outliers], narrow[outliers]
+        self._outliers = np.unique(rows.tocoo().row[scaled != clipped])
 
     def restore(self, solution: Solution, tol: float) -> Solution:
         """Return the solution for the original rows: stalled, unless it is optimal for them."""
-        narrow_coef = csr_array(solution.coef)
-        coef, columns = narrow_coef.copy(), narrow_coef.indices
-        is_for_outliers = np.abs(coef.data) * self._limit < _MODERATE_SCORE
-        clipping = self._limit / np.maximum(self._peaks[columns], self._limit)
-        coef.data *= self._scales[columns] * np.where(is_for_outliers, clipping, 1)
-        squared_norm = (coef**2).sum(axis=1)
-
-        # The narrowed problem differs by the penalty on these weights, and by the outliers' scores.
-        errors = coef @ self._outliers.T - narrow_coef @ self._clipped_outliers.T
-        objective = abs(solution.dual_coef).sum(axis=1) / self._n_classes  # roughly, and no more
-        is_alike = abs(errors).sum(axis=1) <= _NEGLIGIBLE * tol
-        is_alike &= solution.squared_norm - squared_norm <= _NEGLIGIBLE * tol * objective
-        is_alike = is_alike.reshape(len(solution.status), -1).all(axis=1) & self._is_exact
-        keeps_status = is_alike | (solution.status != Status.CONVERGED)
+        coef = self._original_weights(csr_array(solution.coef))
+        is_exact = self._is_same_problem(solution, coef, tol)
+        outputs = np.arange(coef.shape[0]).reshape(len(is_exact), -1)  # of each problem
+        changes = self._dual_changes(solution.dual_coef, coef, outputs[~is_exact])
+        coef = csr_array(coef + changes @ self._rows.multiply(~self.is_wide))
+        is_unproven = ~is_exact & (solution.status == Status.CONVERGED)
         return replace(
             solution,
+            dual_coef=(solution.dual_coef + changes).sorted_indices(),
             coef=coef if issparse(solution.coef) else coef.toarray(),
             intercept=solution.intercept - coef @ self._centre,
-            squared_norm=squared_norm,
-            duality_gap=np.where(is_alike, solution.duality_gap, 1),
-            status=np.where(keeps_status, solution.status, Status.STALLED).astype(np.int8),
+            squared_norm=(coef**2).sum(axis=1),
+            duality_gap=np.where(is_exact, solution.duality_gap, 1),
+            status=np.where(is_unproven, np.int8(Status.STALLED), solution.status),
         )
 
+    def _original_weights(self, narrow_coef: csr_array) -> csr_array:
+        coef, columns = narrow_coef.copy(), narrow_coef.indices
+        is_for_outliers = np.abs(coef.data) * self._limit < _MODERATE_SCORE
+        clipping = self._limit / np.maximum(self._peaks.take(columns), self._limit)
+        coef.data *= self._scales.take(columns) * np.where(is_for_outliers, clipping, 1)
+        return coef
 
-def _centred_entries(X: Any, problem: Problem) -> tuple[Floats, coo_array]:
-    """Return the centre, and the non-zero entries of the problem's rows less that."""
-    rows: Indices = problem.rows
+    def _is_same_problem(
+        self, solution: Solution, coef: csr_array, tol: float
+    ) -> NDArray[np.bool_]:
+        """The two differ by the penalty on the wide columns, and by the outliers' scores."""
+        narrow_scores = csr_array(solution.coef) @ csr_array(self.X[self._outliers]).T
+        score_errors = abs(coef @ self._rows[self._outliers].T - narrow_scores).sum(axis=1)
+        added_penalty = solution.squared_norm - (coef**2).sum(axis=1)
+        objective = abs(solution.dual_coef).sum(axis=1) / self._problem.n_classes  # or more
+        allowed = _NEGLIGIBLE * tol
+        is_same = (score_errors <= allowed) & (added_penalty <= allowed * objective)
+        return is_same.reshape(len(solution.status), -1).all(axis=1) & self._may_be_exact
+
+    def _dual_changes(self, dual_coef: csr_array, coef: csr_array, problems: Indices) -> csr_array:
+        """Return the least changes after which the support vectors add up to the wide weights."""
+        ones = np.full((dual_coef.shape[1], 1), float(self._problem.fit_intercept))
+        wide = hstack([self._rows[:, self.is_wide], ones], "csr")  # the changes must sum to zero
+        remainders = (coef[:, self.is_wide] - dual_coef @ wide[:, :-1]).toarray()
+        changes = lil_array(dual_coef.shape)
+        for outputs in problems:
+            if len(support := np.unique(dual_coef[outputs].indices)):
+                for output in outputs:
+                    targets = np.append(remainders[output], 0)
+                    changes[output, support] = _least_solution(wide[support].T, targets)
+        return csr_array(changes)
+
+
+def _centred(X: Any, problem: Problem) -> tuple[Floats, csr_array]:
+    """Return the centre, and the problem's rows less that, with no stored zeros."""
     if issparse(X):
-        centre = sparse_centre(X, rows) * problem.fit_intercept
-        entries, centre = coo_array(less_centre(X[rows], centre), dtype=float), centre.toarray()[0]
-    else:
-        centre = dense_centre(X, rows) * problem.fit_intercept
-        entries = coo_array(X[rows] - centre)
-    entries.eliminate_zeros()
-    return centre, entries
+        centre = sparse_centre(X, problem.rows) * problem.fit_intercept
+        rows = less_centre(X[problem.rows], centre).astype(float)
+        rows.eliminate_zeros()
+        return centre.toarray()[0], rows
+    centre = dense_centre(X, problem.rows) * problem.fit_intercept
+    return centre, csr_array(X[problem.rows] - centre)
+
+
+def _typical_sizes(rows: csr_array) -> Floats:
+    """Return the geometric mean of each column's stored sizes, which a few outliers hardly move."""
+    logarithms = np.bincount(rows.indices, np.log(np.abs(rows.data)), rows.shape[1])
+    return np.exp(logarithms / np.maximum(count_by_column(rows), 1))
+
+
+def _least_solution(equations: Any, targets: Floats) -> Floats:
+    """Solve linear equations whose scales differ vastly, with the least norm."""
+    units = abs(equations).max(axis=1).toarray().reshape(-1, 1)
+    units[units == 0] = 1
+    settings = {"atol": 1e-15, "btol": 1e-15, "conlim": 0, "iter_lim": _MOST_STEPS}
+    return lsqr(equations / units, targets / units[:, 0], **settings)[0]

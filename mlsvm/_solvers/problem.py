@@ -116,9 +116,9 @@ class Solution:
         """Return the rows that any output uses, and `dual_coef` with only their columns."""
         dual = self.dual_coef
         is_used = np.zeros(dual.shape[1], bool)
-        is_used[dual.indices] = True
+        is_used.put(dual.indices, True)
         (used,) = is_used.nonzero()
         column = is_used.cumsum(dtype=dual.indices.dtype) - 1
         return used, csr_array(
-            (dual.data, column[dual.indices], dual.indptr), shape=(dual.shape[0], len(used))
+            (dual.data, column.take(dual.indices), dual.indptr), shape=(dual.shape[0], len(used))
         )

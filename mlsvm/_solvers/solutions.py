@@ -47,7 +47,7 @@ def expansion_over(solution: Solution, kernel: Kernel, X: Any, rows: Indices) ->
 def renumber_rows(solution: Solution, new_numbers: Indices, n_rows: int) -> Solution:
     """Return the solution among `n_rows` rows, where each row that it uses has a new number."""
     old = solution.dual_coef
-    columns = new_numbers[old.indices].astype(old.indices.dtype)
+    columns = new_numbers.take(old.indices).astype(old.indices.dtype)
     dual_coef = csr_array((old.data, columns, old.indptr), shape=(old.shape[0], n_rows))
     if not dual_coef.has_sorted_indices:
         dual_coef = dual_coef.sorted_indices()

@@ -5,6 +5,7 @@ must flow out of each class as into it.
 """
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.intercepts import balanced
@@ -20,8 +21,14 @@ def balancing_factors(formulation: Formulation, flows: Floats) -> Floats:
     kept = balanced(formulation, flows, as_rows)
     # That scales whole classes, so a rare class that is a little off can cost all the others dear.
     if formulation.kind != Kind.LEE_LIN_WAHBA and kept.sum() < (1 - 1e-12) * flows.sum():
-        kept = max(kept, balanced(formulation, _drained(flows), as_rows), key=np.sum)
+        kept = max(kept, balanced(formulation, _in_cycles(_drained(flows)), as_rows), key=np.sum)
     return np.minimum(kept / np.where(flows, flows, 1), 1)
+
+
+def _in_cycles(flows: Floats) -> Floats:
+    """Remove the flows that have no way back, which no scaling could balance."""
+    _, groups = connected_components(flows > 0, connection="strong")
+    return flows * (groups[:, None] == groups)
 
 
 def _drained(flows: Floats) -> Floats:

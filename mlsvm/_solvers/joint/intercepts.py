@@ -24,6 +24,8 @@ def balanced(formulation: Formulation, multipliers: Floats, class_start: Indices
     # As much must flow into each class as out of it: scale by a stationary distribution.
     flows = np.add.reduceat(multipliers, class_start[:-1])
     net_inflows = flows.T - np.diag(flows.sum(axis=1))
+    totals = np.abs(net_inflows).sum(axis=1, keepdims=True)
+    net_inflows /= np.where(totals, totals, 1)  # so that a light class is not taken for rounding
     correction = lstsq(net_inflows, net_inflows.sum(axis=1), _ROUNDING, lapack_driver="gelsy")[0]
     factors = np.maximum(1 - correction, 0)
     return multipliers * np.repeat(factors / factors.max(), np.diff(class_start))[:, None]

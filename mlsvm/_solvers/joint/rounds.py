@@ -125,7 +125,8 @@ class Rounds:
         )
         sparse = csr_array(coefficients.T)
         dual_coef = csr_array(
-            (sparse.data, rows[sparse.indices], sparse.indptr), (self.n_classes, len(self.costs))
+            (sparse.data, rows.take(sparse.indices), sparse.indptr),
+            (self.n_classes, len(self.costs)),
         )
         figures = [self.n_iter], [objectives.relative_gap], np.array([status], np.int8)
         return Solution(dual_coef, intercept, squared_norms, *map(np.array, figures))

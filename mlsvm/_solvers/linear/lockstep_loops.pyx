@@ -88,9 +88,10 @@ cdef class Lockstep:
         self.shares = <double[:design.rows.size(), :self.width]>self.share_memory.data()
         if problem.initial is not None:
             guess = problem.initial[group].tocoo()
-            bounds = problem.costs[0, guess.col] * sides[problem.labels[guess.col], guess.row]
+            lanes, rows = np.array(guess.coords, np.intp)
+            bounds = problem.costs[0, rows] * sides[problem.labels[rows], lanes]
             shares = np.divide(guess.data, bounds, out=np.zeros_like(bounds), where=bounds != 0)
-            np.asarray(self.shares)[guess.col, guess.row] = shares.clip(0, self.top)
+            np.asarray(self.shares)[rows, lanes] = shares.clip(0, self.top)
             with nogil:
                 self.follow_shares()
 

@@ -25,7 +25,7 @@ class SparseColumns:
             self._used = np.flatnonzero(counts)
             places = np.empty(self._n_columns, X.indices.dtype)
             places[self._used] = np.arange(len(self._used))
-            X = csr_array((X.data, places[X.indices], X.indptr), (n_rows, len(self._used)))
+            X = csr_array((X.data, places.take(X.indices), X.indptr), (n_rows, len(self._used)))
         self._offsets: Floats | None = None
         if may_centre and counts.max() > MOSTLY_STORED * n_rows:
             centre = sparse_centre(X, np.arange(n_rows))
@@ -41,7 +41,7 @@ class SparseColumns:
         if self._used is not None:
             shape = (coef.shape[0], self._n_columns)
             if isinstance(coef, csr_array):
-                columns = self._used.astype(coef.indices.dtype)[coef.indices]
+                columns = self._used.astype(coef.indices.dtype).take(coef.indices)
                 solution.coef = csr_array((coef.data, columns, coef.indptr), shape)
             else:
                 solution.coef = np.zeros(shape, order="F")  # as predictions read it
