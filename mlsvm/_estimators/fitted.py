@@ -9,6 +9,7 @@ from mlsvm._estimators.read_only import arrays_of, lock
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import Targets
 from mlsvm._kernels.basis import make_basis
+from mlsvm._kernels.columns import sort_columns
 from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._kernels.objects import Objects
@@ -44,8 +45,9 @@ def store_solution(
     }
     if solution.coef is not None:
         arrays["coef_"] = solution.coef
-    for matrix in filter(issparse, arrays.values()):
-        matrix.sort_indices()
+    if kernel.function == "linear":  # whose rows are read in any order
+        for matrix in filter(issparse, arrays.values()):
+            sort_columns(matrix)
     vars(model).update({name: lock(array) for name, array in arrays.items()})
     model.gamma_ = kernel.gamma
     # Kept apart from the parameters, which may be changed after the fit.

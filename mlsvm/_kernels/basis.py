@@ -31,6 +31,7 @@ _SINGLE_RANGE = 12
 _DOUBLE_RANGE = math.log10(MAX_MAGNITUDE)
 _PREDICTION_RANGE = 290  # a prediction only sums them
 _VALUES_PER_TASK = 2**17
+_HARMLESS_NORM = 4  # a sparse centre this near the origin saves no digits, and costs time
 
 # To check symmetry: stored values, and rows whose every pair a callable is asked for.
 _VALUES_CHECKED = 2**16
@@ -223,6 +224,11 @@ class _SparseBasis(FormulaBasis):
         if X.shape[1] > np.diff(X.indptr)[rows].sum():  # as after hashing: drop the empty ones
             self._columns = np.unique(X[rows].indices)
         self.centre = sparse_centre(X, rows) if self._may_centre else csr_array((1, X.shape[1]))
+        offsets = np.abs(self.centre.data) * self._scale
+        norm = offsets.sum() if self._manhattan else np.vdot(offsets, offsets)
+        if self._shape == Shape.EXPONENTIAL and norm < _HARMLESS_NORM:
+            self.centre.data[:] = 0
+            self.centre.eliminate_zeros()
 
     def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
         return weights @ less_centre(self.X[self.rows[which]], self.centre)

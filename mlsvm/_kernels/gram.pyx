@@ -197,7 +197,8 @@ cdef class FormulaGram(Gram):
     cdef double _error(self, double norm, double largest_other_norm) noexcept nogil:
         if self.formula.shape == EXPONENTIAL:
             # Only rows near this one give large values, and their norms are near its own.
-            if norm > 2 * FAR_NORM:  # so all those are far too
+            # Then all those are far too. Float32 would leave too many of them in doubt.
+            if norm > 2 * FAR_NORM and not self.single:
                 return self.epsilon + self.product_error
             return self.epsilon + 2 * self.product_error * norm
         cdef double product = sqrt(norm * largest_other_norm)

@@ -24,7 +24,7 @@ SOLVERS = ("auto", "smo", *LINEAR_SOLVERS)
 
 # When "auto" tries SMO on the linear kernel, and how.
 _FEW_ROWS = 3000
-_FEW_JOINT_ROWS = 1000
+_FEW_JOINT_ROWS = 300
 _FEW_ROWS_PER_FEATURE = 24
 _ROWS_WORTH_FEW_PASSES = 100
 _VIOLATION_PER_GAP = 1e-5  # where C is large for the data, a small violation is a large gap
