@@ -109,7 +109,7 @@ def sweep_with_many_blas_threads():
     """A fork stops OpenBLAS's threads. They restart in the child, if they fit."""
     with BLAS.limit(limits=12):
         fit_and_predict("smo", 1)
-        sweep(from_the_start, [*range(0, 200, 40), 4000])
+        sweep(from_the_start, [*range(0, 1100, 55), 4000])
 
 
 SWEEPS = {

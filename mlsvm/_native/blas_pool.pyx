@@ -1,79 +1,94 @@
 """What OpenBLAS allocates for itself. When that fails, it hangs or ends the process.
 
-Each running BLAS call borrows a buffer of 32 to 128 MB from a pool, which grows on demand and never
-shrinks (``driver/others/memory.c``). Borrowing several at once therefore secures them for later.
+Each running product borrows a buffer from a pool, which grows on demand and never shrinks
+(``driver/others/memory.c``). Running several products at once therefore secures buffers for later.
+NumPy's and SciPy's wheels each bring their own copy of the library, with its own pool.
 """
 
-import ctypes
-import functools
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
-from mlsvm._native.blas_libraries import controllers
+import numpy as np
 
-ctypedef void* (*Allocate)(int) noexcept
-ctypedef void (*Free)(void*) noexcept
+from mlsvm._native.blas cimport Strided, multiply_by_transpose
 
-cdef enum:
-    # The pool has at least 50 places, and OpenBLAS's own threads may take half of them.
-    MOST_BUFFERS = 25
+from mlsvm._native.blas_libraries import controllers, limit_this_thread
 
+cdef list copies = [each for each in controllers("blas") if each.internal_api == "openblas"]
 
-@functools.cache
-def openblas_copies():
-    """Return those that show their pool. NumPy's and SciPy's wheels each bring their own."""
-    found = [each for each in controllers("blas") if each.internal_api == "openblas"]
-    return [OpenBLAS(each) for each in found if hasattr(each.dynlib, "blas_memory_alloc_nolock")]
+# In bytes. The wheels are built with a quarter of the usual size.
+BUFFER_SIZE = (32 if all(each.prefix == "libscipy_openblas" for each in copies) else 128) << 20
+N_POOLS = max(1, len(copies))
+MOST_BUFFERS = 25  # a pool has at least 50 places, and OpenBLAS's own threads may take half
 
+# The sides of square matrices: one too large for the shortcuts that need no buffer, and one whose
+# product outlasts several of the scheduler's time slices.
+cdef int BUFFERED_SIDE = 256
+cdef int LASTING_SIDE = 768
+SQUARES_SIZE = 2 * 8 * LASTING_SIDE**2
 
-cdef class OpenBLAS:
-    """One copy of the library, given threadpoolctl's controller of it."""
-
-    cdef object controller
-    cdef Allocate borrow, malloc  # the second is plain malloc of a buffer's size, which may fail
-    cdef Free give_back, free
-    cdef int* has_threads  # NULL in a build without threads of its own
-    cdef int* n_threads
-    cdef int n_secured
-
-    def __init__(self, controller):
-        self.controller, dynlib = controller, controller.dynlib
-        self.borrow = <Allocate>find(dynlib, "blas_memory_alloc")
-        self.give_back = <Free>find(dynlib, "blas_memory_free")
-        self.malloc = <Allocate>find(dynlib, "blas_memory_alloc_nolock")
-        self.free = <Free>find(dynlib, "blas_memory_free_nolock")
-        if controller.threading_layer == "pthreads" and hasattr(dynlib, "blas_server_avail"):
-            self.has_threads = <int*>find(dynlib, "blas_server_avail")
-            self.n_threads = <int*>find(dynlib, "blas_num_threads")
-
-    def secure_buffers(self, int n_starting, int n_running):
-        """Grow the pool to a buffer for each of these threads, and return whether that fitted."""
-        cdef int n_wanted = min(n_starting + n_running, MOST_BUFFERS)
-        if n_wanted <= self.n_secured:
-            return True
-        # While all of those are borrowed, each running thread may have to map another.
-        if not take_at_once(n_wanted - self.n_secured + n_running, self.malloc, self.free):
-            return False
-        take_at_once(n_wanted, self.borrow, self.give_back)
-        self.n_secured = n_wanted
-        return True
-
-    def count_restarts(self):
-        """Return how many threads, stopped by a fork, would start if the limit were set to 1."""
-        if self.has_threads == NULL or self.has_threads[0] or self.controller.num_threads == 1:
-            return 0
-        return self.n_threads[0] - 1
+cdef dict first_limits = {each: each.num_threads for each in copies}
+stopped_by_fork = set()
 
 
-cdef void* find(dynlib, name) except NULL:
-    return <void*><size_t>ctypes.cast(dynlib[name], ctypes.c_void_p).value
+def fill_pools(int n_buffers):
+    """Grow the pools to this size, by as many threads. BLAS must be held to one thread."""
+    side = BUFFERED_SIDE if n_buffers == 1 else LASTING_SIDE
+    square, ignored = np.ones((2, side, side))
+    all_ready = threading.Barrier(n_buffers)
+
+    def borrow_buffers():
+        for multiply in (np.matmul, multiply_in_scipy):
+            all_ready.wait()
+            multiply(square, square, ignored)
+
+    with ThreadPoolExecutor(n_buffers, initializer=limit_this_thread) as executor:
+        try:
+            others = [executor.submit(borrow_buffers) for _ in range(n_buffers - 1)]
+            borrow_buffers()
+        except BaseException:
+            all_ready.abort()
+            raise
+    for other in others:
+        other.result()
 
 
-cdef bint take_at_once(int n_buffers, Allocate allocate, Free free) noexcept:
-    """Take some buffers, free them all, and return whether there were that many."""
-    if n_buffers == 0:
-        return True
-    cdef void* buffer = allocate(0)
-    if buffer == NULL:
-        return False
-    cdef bint has_others = take_at_once(n_buffers - 1, allocate, free)
-    free(buffer)
-    return has_others
+def multiply_in_scipy(double[:, ::1] A, double[:, ::1] B, double[:, ::1] out):
+    cdef int side = len(A)
+    with nogil:
+        multiply_by_transpose(
+            Strided(<char*>&A[0, 0], side),
+            Strided(<char*>&B[0, 0], side),
+            Strided(<char*>&out[0, 0], side),
+            side, side, side, add=False, single=False,
+        )
+
+
+def restart_size(size_t stack_size):
+    """Return the bytes that OpenBLAS takes when a change of limit restarts its threads.
+
+    A fork stops them. They come back with new stacks, and with new buffers if they are more than
+    the library began with.
+    """
+    size = 0
+    for copy in stopped_by_fork:
+        if copy.num_threads > 1:  # otherwise mlsvm leaves the limit alone
+            n_added = max(0, copy.num_threads - first_limits[copy])
+            size += (first_limits[copy] - 1) * stack_size + n_added * (stack_size + BUFFER_SIZE)
+    return size
+
+
+def note_fork():
+    stopped_by_fork.update([each for each in copies if each.threading_layer == "pthreads"])
+
+
+def note_restarts():
+    """Call this just before the limits change. Return whether added threads will take buffers."""
+    restarting = [each for each in stopped_by_fork if each.num_threads > 1]
+    stopped_by_fork.difference_update(restarting)
+    return any([each.num_threads > first_limits[each] for each in restarting])
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_parent=note_fork, after_in_child=note_fork)

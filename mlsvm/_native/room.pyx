@@ -5,13 +5,12 @@ data. Under a cap such as ``ulimit -v``, they are made first, so that it is the 
 out of memory, which raises MemoryError.
 """
 
-import functools
 import os
 import threading
 
 import numpy as np
 
-from mlsvm._native.blas_pool import openblas_copies
+from mlsvm._native import blas_pool
 
 cdef extern from *:
     """
@@ -55,7 +54,6 @@ cdef extern from *:
 # All in bytes.
 cdef size_t SMALL_NEEDS = 2 << 20  # thread-local data, and an arena of Python's allocator
 cdef size_t HEAP = 64 << 20  # what glibc reserves for a new thread's malloc
-cdef size_t BLAS_BUFFER = 32 << 20  # twice what BLIS takes
 
 # NumPy crashes if a ufunc's buffer is the allocation that fails. One of this many values is small
 # enough for malloc to serve from what it has already, where the usual 8,192 need new room.
@@ -66,6 +64,7 @@ NO_ROOM = (
     "limit (ulimit -v or -d), or free some memory."
 )
 
+cdef int n_secured = 0  # buffers in each of BLAS's pools
 cdef dict threads_at_work = {}  # by call or team
 cdef dict ufunc_buffers = {}  # the sizes to restore, by call
 cdef object this_thread = threading.local()
@@ -75,15 +74,15 @@ if os.name == "posix":
 
 def prepare_caller():
     """Make the calling thread ready to limit BLAS and to raise errors, or raise MemoryError."""
+    global n_secured
     if not getattr(this_thread, "is_prepared", False):
         require(SMALL_NEEDS)
         allocate_thread_data()
         this_thread.is_prepared = True
-    cdef size_t n_restarts = 0
-    for openblas in openblas_copies():
-        n_restarts += openblas.count_restarts()
-    if n_restarts:
-        require(n_restarts * default_stack_size())
+    if blas_pool.stopped_by_fork and (size := blas_pool.restart_size(default_stack_size())):
+        require(size + SMALL_NEEDS)
+        if blas_pool.note_restarts():
+            n_secured = 0
 
 
 def admit_caller(call):
@@ -91,9 +90,7 @@ def admit_caller(call):
 
     Limit BLAS first, since threads that restart then take buffers too.
     """
-    if not openblas_copies():
-        warm_up_blas()
-    elif not secure_buffers(1):
+    if not secure_buffers(1):
         raise MemoryError(NO_ROOM)
     threads_at_work[call] = 1
     if is_capped():
@@ -130,30 +127,35 @@ cdef allocate_thread_data():
     np.format_float_positional(0.5)  # works in a thread-local buffer
 
 
-@functools.cache
-def warm_up_blas():
-    """Have a library that hides its pool fill it, by a product too large for any shortcut."""
-    require(BLAS_BUFFER)
-    np.ones((256, 256)) @ np.ones((256, 256))
-
-
 cdef int require(size_t size) except -1:
     if not has_room(size):
         raise MemoryError(NO_ROOM)
     return 0
 
 
+cdef size_t thread_size() noexcept:
+    return (chosen_stack_size() or default_stack_size()) + HEAP + SMALL_NEEDS
+
+
 cdef bint make_room_for_helpers(int n_helpers) except -1:
-    cdef size_t each = (chosen_stack_size() or default_stack_size()) + HEAP + SMALL_NEEDS
-    cdef size_t needed = 2 * n_helpers * each  # the solver is left as much as they take
+    cdef size_t needed = 2 * n_helpers * thread_size()  # the solver is left as much as they take
     # Buffers are never freed, so look before securing them too.
     return has_room(needed) and secure_buffers(n_helpers) and has_room(needed)
 
 
 cdef bint secure_buffers(int n_starting) except -1:
+    """Grow BLAS's pools to a buffer for each thread at work, and return whether that fitted."""
+    global n_secured
     # Without a cap, one buffer is enough for the case that a cap is set later.
     cdef int n_running = sum(threads_at_work.values()) if threads_at_work and is_capped() else 0
-    for openblas in openblas_copies():
-        if not openblas.secure_buffers(n_starting, n_running):
-            return False
+    cdef int n_wanted = min(n_starting + n_running, blas_pool.MOST_BUFFERS)
+    if n_wanted <= n_secured:
+        return True
+    # While all of those are borrowed, each running thread may have to map another.
+    n_new = blas_pool.N_POOLS * (n_wanted - n_secured + n_running)
+    size = n_new * blas_pool.BUFFER_SIZE + blas_pool.SQUARES_SIZE + (n_wanted - 1) * thread_size()
+    if not has_room(size):
+        return False
+    blas_pool.fill_pools(n_wanted)
+    n_secured = max(n_secured, n_wanted)
     return True
