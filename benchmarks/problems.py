@@ -262,3 +262,13 @@ THREADS = [
     linear(OVR, WORDNET),
     linear(CS, WORDNET),
 ]
+
+FASHION_30K = Public("fashion", 30_000)
+DEADLINES = [
+    *(rbf(estimator, FASHION_30K) for estimator in (OVO, OVR, WW)),
+    rbf(ECOC, LETTER),
+    rbf(OVR, LETTER).with_params(probability=True),
+    *(linear(estimator, WORDNET) for estimator in (OVO, OVR, CS)),
+    linear(OVR, FASHION_30K),
+    linear(WW, FASHION_10K).with_params(solver="newton"),
+]

@@ -256,6 +256,23 @@ def threads(bench: Bench) -> Iterator[Row]:
             }
 
 
+def deadlines(bench: Bench) -> Iterator[Row]:
+    """Fits given a third, and a tenth, of the time that they need."""
+    for problem in bench.chosen(problems.DEADLINES):
+        whole = bench.measure(problem, budget=0)
+        for share in (3, 10):
+            limit = whole.seconds() / share
+            cut = bench.measure(problem.with_params(max_time=limit), budget=0)
+            yield {
+                "Problem": str(problem),
+                "Limit": duration(limit),
+                "Fit": duration(cut.seconds()),
+                "Kept": bench.check(problem, cut.seconds() <= limit + max(0.2, limit / 5)),
+                "Accuracy, %": number(cut.accuracy, 1),
+                "With no limit": number(whole.accuracy, 1),
+            }
+
+
 RACES = {
     "kernel": problems.KERNEL,
     "linear": problems.LINEAR,
@@ -276,6 +293,7 @@ STUDIES = [
     strategies,
     blas,
     threads,
+    deadlines,
 ]
 SUITES = {name: partial(race, cases) for name, cases in RACES.items()}
 SUITES |= {study.__name__: study for study in STUDIES}

@@ -6,7 +6,7 @@ A map of the package, in which imports point only downwards::
     export/       fitted models in ONNX and in LIBSVM's format
     _search/      PathSearchCV
     _estimators/  the scikit-learn face: parameters, validation, one flow to fit and predict
-    _multiclass/  codes, decoders and calibration
+    _multiclass/  the fitted model: codes, decoders and calibration
     _solvers/     arrays in, a solution out: SMO, the joint and the linear solvers
     _kernels/     dense and sparse rows, Gram blocks, the cache, evaluating an expansion
     _native/      the choice of instruction set, threads and BLAS

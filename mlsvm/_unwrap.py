@@ -5,10 +5,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from mlsvm._estimators.base import BaseSVC
 
-
-def unwrap(estimator: Any, kind: type[BaseSVC], expected: str) -> tuple[list[Any], Any]:
+def unwrap(estimator: Any, kind: type[Any], expected: str) -> tuple[list[Any], Any]:
     """Return the fitted transformers that come before the model, and the model."""
     transformers = []
     while hasattr(estimator, "best_estimator_") or isinstance(estimator, Pipeline):

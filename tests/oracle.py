@@ -163,8 +163,8 @@ def audit(model, X, y, weights, kernel, optimal=True):
     return faults, figures
 
 
-def audit_predictions(model, given, kernel_rows):
-    """Return the faults in predictions for `given`, whose kernel with the support is known."""
+def audit_predictions(model, given, weights, features):
+    """Return the faults in predictions for `given`, whose raw scores weigh these features."""
     faults = []
     decision, predicted = model.decision_function(given), model.predict(given)
     table = decision if decision.ndim == 2 else np.c_[np.zeros(len(decision)), decision]
@@ -173,9 +173,9 @@ def audit_predictions(model, given, kernel_rows):
     if n_wrong := (model.classes_[table.argmax(axis=1)] != predicted).sum():
         faults.append(f"predict is not the argmax on {n_wrong} of {len(table)} rows")
     raw = raw_scores(model, given)
-    if raw is not None and kernel_rows is not None:
-        expected = (model.dual_coef_ @ kernel_rows.T).T + model.intercept_
-        size = (abs(model.dual_coef_) @ np.abs(kernel_rows).T).T + np.abs(model.intercept_)
+    if raw is not None:
+        expected = (weights @ features.T).T + model.intercept_
+        size = (abs(weights) @ np.abs(features).T).T + np.abs(model.intercept_)
         if (np.abs(raw - expected) > 1e-6 + 1e-8 * size).any():
             faults.append(f"raw scores are off by {np.abs(raw - expected).max():.3g}")
     copy = pickle.loads(pickle.dumps(model))

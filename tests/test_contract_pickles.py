@@ -72,7 +72,7 @@ def test_the_current_format_is_saved_and_names_no_private_module():
         saved, *_ = pickle.loads((FOLDER / f"format_{FORMAT}" / f"{name}.pkl").read_bytes())
         assert vars(model).keys() == vars(saved).keys(), "new attributes need a new format"
         model.predict(rows)
-        words = {word for _, word, _ in pickletools.genops(pickle.dumps(model))}
+        words = [word for _, word, _ in pickletools.genops(pickle.dumps(model))]
         assert not [word for word in words if str(word).startswith(("mlsvm.", "scipy", "sklearn"))]
 
 

@@ -50,5 +50,9 @@ def test_a_random_problem_is_solved_and_predicted_exactly(seed, is_dirty):
 
     rows = np.vstack([X_test, X[:30], boundary_rows(model, X_test, present)])
     rows = dense(in_form(rows, case.form))
-    assert not audit_predictions(model, present(rows), kernel(rows, X[model.support_]))
+    if name == "linear":  # the audit has compared coef_ with the dual
+        assert not audit_predictions(model, present(rows), model.coef_, rows)
+    else:
+        values = kernel(rows, X[model.support_])
+        assert not audit_predictions(model, present(rows), model.dual_coef_, values)
     assert not audit_single_rows(model, present(rows[:100]))

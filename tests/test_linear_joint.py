@@ -11,7 +11,7 @@ from test_linear import METHODS, blobs, categories, documents
 from mlsvm._native.threads import working_team
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.row_steps import Kind
-from mlsvm._solvers.linear.solve import solve_joint
+from mlsvm._solvers.linear.solve import solve as solve_linear
 from mlsvm._solvers.problem import Limits, Problem
 from mlsvm._solvers.status import Status
 
@@ -33,7 +33,7 @@ def solve(X, y, formulation, method, costs=1.0, tol=1e-3, max_iter=-1, **options
     problem = Problem(rows, np.r_[0, np.bincount(y).cumsum()], costs, **options)
     X = X if sparse.issparse(X) else np.ascontiguousarray(X)
     with working_team(2) as team:
-        return problem, *solve_joint(X, problem, formulation, Limits(tol, max_iter), team, method)
+        return problem, *solve_linear(X, problem, formulation, Limits(tol, max_iter), team, method)
 
 
 def assert_solved(X, formulation, problem, solution, tol=1e-3, variant=0):

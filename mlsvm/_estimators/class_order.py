@@ -23,7 +23,7 @@ def line_up(classes: NDArray[Any], class_order: Sequence[Any]) -> Indices:
 
 def declared_order(y: Any) -> Sequence[Any] | None:
     """Return the categories of an ordered pandas Categorical or of a Polars Enum, or None."""
-    (dtype, *_) = y.dtypes if hasattr(y, "columns") and hasattr(y, "dtypes") else [None]
-    dtype = getattr(y, "dtype", None) if dtype is None else dtype
+    is_table = hasattr(y, "columns") and hasattr(y, "dtypes")
+    dtype: Any = next(iter(y.dtypes), None) if is_table else getattr(y, "dtype", None)
     is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
     return list(np.asarray(dtype.categories)) if is_ordered else None

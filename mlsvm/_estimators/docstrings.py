@@ -12,8 +12,8 @@ C : float, default=1.0
     ``np.inf`` is the hard margin.
 kernel : str or callable, default="rbf"
     "linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed", or a callable
-    ``(A, B) -> Gram matrix`` whose rows may be any objects. A callable gets blocks of rows, one
-    call at a time.
+    ``(A, B) -> Gram matrix`` whose rows may be any objects. It must be symmetric. A callable gets
+    blocks of rows, in the type of container that `fit` was given, one call at a time.
 gamma : {"scale", "auto"} or float, default="scale"
     The kernel's coefficient. "scale" is ``1 / (n_features * X.var())``, with the variance
     weighted by ``sample_weight`` (for "laplacian", its square root). "auto" is
@@ -28,23 +28,23 @@ class_weight : dict or "balanced", default=None
     Each class's weight. "balanced" gives all classes the same total weight.
 solver : str, default="auto"
     "smo" serves any kernel. The linear one also has "dca", dual coordinate ascent, for wide or
-    sparse data, and "newton", for few features. The choice changes the speed, never the
-    problem solved.
+    sparse data, and "newton", for few features. The choice never changes the problem, but only
+    "auto" turns to another method where the first cannot finish.
 tol : float, default=1e-3
     For SMO, the largest violation of the optimality conditions, as in LIBSVM. For the linear
     solvers, the relative duality gap.
 max_iter : int, default=-1
     The most SMO updates or linear passes for each problem; -1 for no limit.
 max_time : float, default=None
-    The most seconds for a fit. Reaching either limit gives the best model so far, and a
+    The most seconds for a fit, which its machines share. Either limit gives a usable model, and a
     :class:`~sklearn.exceptions.ConvergenceWarning`.
 cache_size : float, default=1024
     Megabytes of kernel values for the whole fit, taken only as needed.
 warm_start : bool, default=False
     Whether to start from the last fit, if that was on the same rows.
 n_jobs : int, default=None
-    The number of threads. None is as many as BLAS may use: all cores, or a fair share inside a
-    joblib worker. Negative values are as in joblib.
+    The number of threads. None is as many as BLAS may use: all the cores that the process may
+    have, or a fair share inside a joblib worker. Negative values are as in joblib.
 random_state : int or RandomState, default=None
     Seeds any random choices. None also gives the same model on every run.
 verbose : bool, default=False
@@ -73,7 +73,7 @@ gamma_ : float
 n_iter_ : ndarray of shape (n_problems,)
     The updates or passes that each problem took.
 duality_gap_ : ndarray of shape (n_problems,)
-    Each problem's duality gap, relative to its primal objective.
+    Each problem's duality gap, relative to its primal objective; 1 where no better bound is known.
 n_features_in_ : int
     The number of features seen in `fit`.
 feature_names_in_ : ndarray of shape (n_features,)
@@ -87,7 +87,8 @@ loss : {"hinge", "squared_hinge"}, default="hinge"
 probability : bool, default=False
     Whether to calibrate probabilities, on the held-out scores of five folds. This enables
     `predict_proba` and `predict_log_proba`, and then `predict` and `decision_function` follow
-    them. The probabilities are those of the data as weighted by sample and by class.
+    them. The probabilities are those of the data as weighted by sample and by class, as far as
+    that costs little accuracy beside the raw scores.
 """,
     "machine_attributes": """
 code_matrix_ : ndarray of shape (n_classes, n_machines)

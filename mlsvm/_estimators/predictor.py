@@ -64,6 +64,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         scores : ndarray of shape (n_samples, n_classes)
             For two classes, of shape (n_samples,) and positive for ``classes_[1]``. With
             ``probability=True`` these are log-probabilities, or for two classes the log-odds.
+            A class that had no weight scores somewhat below all the others.
         """
         return self._answer(X, lambda model: model.decisions)
 

@@ -190,7 +190,7 @@ def read_class_weight(class_weight: Any, classes: NDArray[Any], totals: Floats) 
     if class_weight is None:
         return np.ones(len(classes))
     if not isinstance(class_weight, Mapping):  # "balanced"
-        even_share = totals.sum() / max(1, np.count_nonzero(totals))
+        even_share = totals.sum() / (np.count_nonzero(totals) or 1)
         return np.divide(even_share, totals, out=np.zeros(len(classes)), where=totals > 0)
 
     unknown = class_weight.keys() - set(classes)

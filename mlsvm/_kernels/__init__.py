@@ -2,7 +2,8 @@
 
 ``kernel``     the kernel's parameters, and ``gamma="scale"`` from the ``variance``
 ``basis``      a kernel with its reference rows; makes the Gram objects below
-``rows``       rows centred, scaled, and multiplied in blocks: ``dense_rows``, ``sparse_rows``
+``objects``    the rows of a callable kernel; ``symmetry`` checks that, or a precomputed one
+``rows``       rows less a ``centre``, scaled, and multiplied: ``dense_rows``, ``sparse_rows``
 ``gram``       blocks of kernel values from a formula, an array or a callable; or ``whole_gram``
 ``matrix``     what a solver sees: a working set's Gram matrix, and products; with ``cache``
                and ``pair_matrix``, which shares rows among the machines of all pairs

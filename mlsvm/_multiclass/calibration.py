@@ -191,7 +191,7 @@ class Softmax(Method):
         # own, which is caution enough as far as it leaves the decisions as they are.
         changed = weights[0] @ (winners(fit.free) != raw_winners) / (weights[0].sum() or 1)
         price = n_classes * min(changed / _FEW_DECISIONS, 1)
-        blended = blend(fit, price, n_classes - 1, steepest)
+        blended = blend(fit, price, n_classes - 1, np.full(n_classes, steepest))
         return first_harmless(
             blended, lambda lines: winners(lines) == labels, raw_winners == labels, weights
         )

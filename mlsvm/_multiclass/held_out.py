@@ -112,7 +112,7 @@ class HeldOut:
     def _evidence(self, scores: Floats, is_scored: NDArray[np.bool_]) -> Evidence:
         (rows,) = is_scored.nonzero()
         if len(rows) < len(scores):
-            scores = scores.T.take(rows, axis=1).T if np.isfortran(scores) else scores[rows]
+            scores = scores.T.take(rows, axis=1).T if scores.flags.fnc else scores[rows]
         sizes = np.bincount(self.folds.of_row[rows], minlength=len(self.solutions))
         seen = sizes @ self._stand_ins / max(len(rows), 1)
         return Evidence(rows, scores, self.folds.rows_stood_for(rows), seen)

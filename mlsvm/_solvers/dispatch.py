@@ -84,8 +84,8 @@ def _suits_smo(X: Any, problem: Problem, model: Machines | Formulation) -> bool:
     is_small = linear.count_values(X, problem) <= linear.SMALL_PROBLEM
     if isinstance(model, Formulation):  # with more weights than rows, Newton's steps are dear
         n_weights = problem.n_classes * X.shape[1]
-        return is_small and counts.sum() <= min(n_weights, _FEW_JOINT_ROWS)
-    n_rows = counts[-2:].sum() if model.code is None else counts.sum()
+        return is_small and len(problem.rows) <= min(n_weights, _FEW_JOINT_ROWS)
+    n_rows = int(counts[-2:].sum() if model.code is None else counts.sum())
     if issparse(X) or n_rows > min(_FEW_ROWS, _FEW_ROWS_PER_FEATURE * X.shape[1]):
         return False
     n_sharing = 1 if model.code is None else model.code.shape[1]

@@ -20,7 +20,7 @@ from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._solvers.solutions import mix_outputs
 from mlsvm._solvers.status import Status
-from mlsvm._typing import Floats, Indices, Matrix
+from mlsvm._typing import Floats, Matrix
 
 # The widths to try, beside the narrowest column's. Only Newton's method can take the first two, at
 # which the problem may be unchanged but for rounding. The last just gives a useful model.
@@ -31,7 +31,8 @@ _LOST_GAP = 0.05  # a stalled machine that is nearer than this is kept
 _OUTLYING = 10  # times the width that is left; values beyond are clipped
 _MODERATE_SCORE = 100  # a weight that gives a clipped value less is there for that value alone
 _NEGLIGIBLE = 0.01  # beside tol
-_MOST_STEPS = 1000  # of least squares, which needs about one for each wide column
+_ROUNDING = 1e-13  # of a sum, beside the sizes of its terms
+_MOST_REFINEMENTS = 12  # each gains about 15 digits, and a value may have 150
 
 
 def retry_lost(
@@ -89,13 +90,12 @@ class _Narrowed:
         """Return the solution for the original rows: stalled, unless it is optimal for them."""
         coef = self._original_weights(csr_array(solution.coef))
         is_exact = self._is_same_problem(solution, coef, tol)
-        outputs = np.arange(coef.shape[0]).reshape(len(is_exact), -1)  # of each problem
-        changes = self._dual_changes(solution.dual_coef, coef, outputs[~is_exact])
-        coef = csr_array(coef + changes @ self._rows.multiply(~self.is_wide))
+        dual_coef = self._dual_for(coef, solution.dual_coef, len(is_exact))
+        coef += (dual_coef - solution.dual_coef) @ self._rows.multiply(~self.is_wide)
         is_unproven = ~is_exact & (solution.status == Status.CONVERGED)
         return replace(
             solution,
-            dual_coef=(solution.dual_coef + changes).sorted_indices(),
+            dual_coef=dual_coef,
             coef=coef if issparse(solution.coef) else coef.toarray(),
             intercept=solution.intercept - coef @ self._centre,
             squared_norm=(coef**2).sum(axis=1),
@@ -122,18 +122,18 @@ class _Narrowed:
         is_same = (score_errors <= allowed) & (added_penalty <= allowed * objective)
         return is_same.reshape(len(solution.status), -1).all(axis=1) & self._may_be_exact
 
-    def _dual_changes(self, dual_coef: csr_array, coef: csr_array, problems: Indices) -> csr_array:
-        """Return the least changes after which the support vectors add up to the wide weights."""
+    def _dual_for(self, coef: csr_array, dual_coef: csr_array, n_problems: int) -> csr_array:
+        """Change the coefficients as little as makes them add up to the wide columns' weights."""
         ones = np.full((dual_coef.shape[1], 1), float(self._problem.fit_intercept))
-        wide = hstack([self._rows[:, self.is_wide], ones], "csr")  # the changes must sum to zero
-        remainders = (coef[:, self.is_wide] - dual_coef @ wide[:, :-1]).toarray()
-        changes = lil_array(dual_coef.shape)
-        for outputs in problems:
-            if len(support := np.unique(dual_coef[outputs].indices)):
-                for output in outputs:
-                    targets = np.append(remainders[output], 0)
-                    changes[output, support] = _least_solution(wide[support].T, targets)
-        return csr_array(changes)
+        wide = hstack([self._rows[:, self.is_wide], ones], "csr")  # they must still sum to zero
+        targets = np.pad(coef[:, self.is_wide].toarray(), [(0, 0), (0, 1)])
+        fitted = lil_array(dual_coef)
+        for outputs in np.arange(len(targets)).reshape(n_problems, -1):
+            support = np.unique(dual_coef[outputs].indices)
+            for output in outputs if len(support) else ():
+                start = dual_coef[[output]][:, support].toarray()[0]
+                fitted[output, support] = _nearest_solution(wide[support].T, targets[output], start)
+        return csr_array(fitted)
 
 
 def _centred(X: Any, problem: Problem) -> tuple[Floats, csr_array]:
@@ -153,9 +153,17 @@ def _typical_sizes(rows: csr_array) -> Floats:
     return np.exp(logarithms / np.maximum(count_by_column(rows), 1))
 
 
-def _least_solution(equations: Any, targets: Floats) -> Floats:
-    """Solve linear equations whose scales differ vastly, with the least norm."""
+def _nearest_solution(equations: Any, targets: Floats, start: Floats) -> Floats:
+    """Solve linear equations whose scales differ vastly, moving from `start` only if need be."""
     units = abs(equations).max(axis=1).toarray().reshape(-1, 1)
     units[units == 0] = 1
-    settings = {"atol": 1e-15, "btol": 1e-15, "conlim": 0, "iter_lim": _MOST_STEPS}
-    return lsqr(equations / units, targets / units[:, 0], **settings)[0]
+    scaled, solution = equations / units, start
+    for _ in range(_MOST_REFINEMENTS):
+        remainders = targets - equations @ solution
+        remainders[np.abs(remainders) <= _ROUNDING * (abs(equations) @ np.abs(solution))] = 0
+        if not remainders.any():
+            break
+        remainders /= units[:, 0]
+        size = np.abs(remainders).max()  # SciPy would take a tiny one for zero
+        solution = solution + size * lsqr(scaled, remainders / size, atol=0, btol=0, conlim=0)[0]
+    return solution

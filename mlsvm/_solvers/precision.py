@@ -33,4 +33,4 @@ def _is_too_rough(gram: Gram, kernel: Kernel, problem: Problem, tol: float) -> b
     if not gram.single or kernel.function not in ("rbf", "laplacian"):
         return False
     error = 10 * gram.least_rounding_error
-    return error > tol and error * problem.costs.max() > tol
+    return error > tol and error * float(problem.costs.max()) > tol

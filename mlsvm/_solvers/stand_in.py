@@ -104,7 +104,7 @@ def _solve_sample(
         costs=problem.costs.take(chosen, axis=1),
     )
     solution = solve(sample, model)
-    team.advance(-np.count_nonzero(solution.status != Status.REACHED_MAX_TIME))  # no progress
+    team.advance(-int(np.sum(solution.status != Status.REACHED_MAX_TIME)))  # no progress
     return renumber_rows(solution, chosen, n_rows)
 
 

@@ -62,15 +62,16 @@ def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
     ...     path.read_text().splitlines()[:2]
     ['svm_type c_svc', 'kernel_type rbf']
     """
+    if not isinstance(model, OneVsOneSVC):
+        raise TypeError(
+            f"LIBSVM's format holds only a OneVsOneSVC. Got {type(model).__name__}; try to_onnx."
+        )
+    model = model._snapshot()  # which another thread's refit cannot change
     _check_expressible(model)
     _replace_file(Path(path), _lines(model))
 
 
 def _check_expressible(model: Any) -> None:
-    if not isinstance(model, OneVsOneSVC):
-        raise TypeError(
-            f"LIBSVM's format holds only a OneVsOneSVC. Got {type(model).__name__}; try to_onnx."
-        )
     check_is_fitted(model)
     function = fitted_kernel(model).function
     if callable(function) or function not in _KERNELS:

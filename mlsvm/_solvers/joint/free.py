@@ -13,15 +13,23 @@ _ROUNDING = 1e-12
 _MOST_TRADES = 6  # more than one only where multipliers meet a bound, or the bound is curved
 
 
+def imbalance_and_flows(coefficients: Floats) -> tuple[Floats, Floats]:
+    """Return each class's sum of coefficients, and of their sizes.
+
+    A sum that is mere rounding counts as zero, since beside a light class it would look large.
+    """
+    imbalance, flows = coefficients.sum(axis=0), np.abs(coefficients).sum(axis=0)
+    return np.where(np.abs(imbalance) > 16 * np.spacing(flows), imbalance, 0), flows
+
+
 def traded_to_balance(
     formulation: Formulation, multipliers: Floats, costs: Floats, labels: Indices
 ) -> Floats | None:
     """Return multipliers whose coefficients sum to zero, or None if the free ones lack the room."""
-    imbalance = formulation.coefficients(multipliers, labels).sum(axis=0)
+    imbalance, flows = imbalance_and_flows(formulation.coefficients(multipliers, labels))
     for _ in range(_MOST_TRADES):
         multipliers = FreeMultipliers(formulation, multipliers, costs, labels).rebalanced(imbalance)
-        coefficients = formulation.coefficients(multipliers, labels)
-        imbalance, flows = coefficients.sum(axis=0), np.abs(coefficients).sum(axis=0)
+        imbalance, flows = imbalance_and_flows(formulation.coefficients(multipliers, labels))
         if np.all(np.abs(imbalance) <= BALANCED_SHARE * flows + np.spacing(flows.max())):
             return multipliers
     return None

@@ -13,7 +13,12 @@ from scipy.sparse import csr_array
 from mlsvm._solvers.joint.ascent import Ascent
 from mlsvm._solvers.joint.flows import balancing_factors
 from mlsvm._solvers.joint.formulation import Formulation, Objectives, row_norms
-from mlsvm._solvers.joint.free import BALANCED_SHARE, FreeMultipliers, traded_to_balance
+from mlsvm._solvers.joint.free import (
+    BALANCED_SHARE,
+    FreeMultipliers,
+    imbalance_and_flows,
+    traded_to_balance,
+)
 from mlsvm._solvers.joint.intercepts import central_shift
 from mlsvm._solvers.joint.referee import Referee
 from mlsvm._solvers.problem import Limits, Solution
@@ -139,7 +144,7 @@ class Rounds:
         T = self.formulation.coefficients(ascent.multipliers[support], self.labels[support])
         ascent.imbalance[:] = T.sum(axis=0)
         if self.allowed_share < np.inf:
-            self._allow_imbalance(np.abs(T).sum(axis=0))
+            self._allow_imbalance(T)
         errors = np.maximum(ascent.rounding_errors[support], _EPSILON * ascent.kernel_scale)
         noise = np.linalg.norm(T * errors[:, None], axis=0).max()
         self.rounding = _ERROR_SPREAD * (noise + 256 * _EPSILON)
@@ -209,10 +214,10 @@ class Rounds:
         self.ascent.intercept[:] = intercept
         return True
 
-    def _allow_imbalance(self, flows: Floats) -> None:
+    def _allow_imbalance(self, coefficients: Floats) -> None:
         """Hold each class's imbalance to a share of its own flow, however light the class is."""
-        imbalance, noise = self.ascent.imbalance, _LIGHTEST_FLOW * flows.max() + _TINY
-        imbalance[np.abs(imbalance) < 16 * _EPSILON * flows] = 0  # a stiff penalty would magnify it
+        self.ascent.imbalance[:], flows = imbalance_and_flows(coefficients)
+        noise = _LIGHTEST_FLOW * flows.max() + _TINY
         self.ascent.allow_imbalance(flows + noise, self.allowed_share * flows + noise, self.tol)
 
     def _rebalance(self, support: Indices) -> bool:

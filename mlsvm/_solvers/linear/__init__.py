@@ -7,7 +7,7 @@ newton          Newton's method on the augmented Lagrangian, with `hessian` and 
 expansion       dual coefficients for the weights of a Newton solve that stopped early
 lockstep_loops  a head start for machines that share sparse rows
 hinges          the form of every problem, filled in by `two_class`, `many_class` and `row_losses`
-sparse_columns  centres the full columns of sparse rows, and drops the empty ones
+sparse_columns  centres sparse rows, and drops their empty columns
 design          a problem's rows, whose products with weights are in `row_loops`
 """
 

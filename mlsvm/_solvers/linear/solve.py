@@ -71,9 +71,9 @@ def _with_only(classes: Indices, problem: Problem) -> Problem:
 
 def count_values(X: Matrix, problem: Problem) -> int:
     """Return how many values the problem's rows store."""
-    if issparse(X):
-        return int(np.diff(X.indptr)[problem.rows].sum())
-    return len(problem.rows) * X.shape[1]
+    if isinstance(X, np.ndarray):
+        return len(problem.rows) * X.shape[1]
+    return int(np.diff(X.indptr)[problem.rows].sum())
 
 
 def _settings(X: Matrix, problem: Problem, limits: Limits, method: str) -> Settings:
