@@ -84,7 +84,7 @@ class _ExhaustiveCode(BaseEstimator):
     def __init__(self, machines: OneVsRestClassifier) -> None:
         self.machines = machines
 
-    def fit(self, X: Any, y: np.ndarray) -> "_ExhaustiveCode":
+    def fit(self, X: Any, y: np.ndarray) -> _ExhaustiveCode:
         self.classes_, y = np.unique(y, return_inverse=True)
         bits = 2 ** np.arange(len(self.classes_))
         self.code_ = (bits[:, None] & np.arange(1, bits[-1])) > 0
@@ -163,7 +163,7 @@ class _LiblinearModel:
     def __init__(self, options: str) -> None:
         self.options = options
 
-    def fit(self, rows: Any, y: np.ndarray) -> "_LiblinearModel":
+    def fit(self, rows: Any, y: np.ndarray) -> _LiblinearModel:
         from liblinear.liblinearutil import train
 
         self.model = train(rows, self.options)
@@ -210,7 +210,7 @@ class _KernlabModel:
         self.kind, self.C, self.gamma = kind, C, gamma
         self.folder = tempfile.TemporaryDirectory()
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "_KernlabModel":
+    def fit(self, X: np.ndarray, y: np.ndarray) -> _KernlabModel:
         gamma = self.gamma or 1 / (X.shape[1] * X.var())
         self.own_cost = tuple(self.run("fit", np.c_[y, X], self.kind, self.C, gamma))
         return self

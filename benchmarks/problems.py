@@ -32,7 +32,7 @@ class Problem:
         """Say whether the estimator is inside a search."""
         return self.inside.endswith("SearchCV")
 
-    def with_params(self, **params: Any) -> "Problem":
+    def with_params(self, **params: Any) -> Problem:
         """Return a copy with these parameters added or changed."""
         return replace(self, params=self.params | params)
 

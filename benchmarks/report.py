@@ -45,7 +45,7 @@ def print_table(name: str, rows: list[Row]) -> None:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print(f"\n{name}")
     for cells in [table[0], ["-" * width for width in widths], *table[1:]]:
-        print("  ".join(map(str.ljust, cells, widths)).rstrip(), flush=True)
+        print("  ".join(map(str.ljust, cells, widths, strict=True)).rstrip(), flush=True)
 
 
 def describe_machine() -> str:

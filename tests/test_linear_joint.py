@@ -118,8 +118,6 @@ def test_a_stopped_fit_is_one_good_model(data, max_iter, method, formulation):
         assert np.mean((X @ solution.coef.T + solution.intercept).argmax(axis=1) == y) > 0.8
 
 
-# In scikit-learn 1.6, this peer's n_iter_ is arbitrary, and so is its warning.
-@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 @each_method
 def test_crammer_singer_matches_liblinear(method):
     X, y = blobs()

@@ -392,9 +392,7 @@ def test_preprocessing_is_fitted_once_for_each_fold_and_setting():
 
 
 def test_transform_differs_from_fit_transform():
-    encoder = TargetEncoder(target_type="multiclass")
-    takes_splitter = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
-    encoder.set_params(**{"cv": KFold(3)} if takes_splitter else {"shuffle": False})
+    encoder = TargetEncoder(target_type="multiclass", cv=KFold(3))
     pipeline = Pipeline([("encode", encoder), ("svm", exact())])
     compare(pipeline, {"svm__C": CS}, (X.round(), y), return_train_score=True, cv=2)
 

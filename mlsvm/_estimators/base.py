@@ -6,7 +6,7 @@ Validate, encode the labels, solve, store the expansion, and calibrate it if the
 from abc import abstractmethod
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,8 +34,6 @@ from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
 from mlsvm._solvers.problem import Limits, Problem, Solution
-
-_Self = TypeVar("_Self", bound="BaseSVC")
 
 
 class BaseSVC(AutoRequestMixin, Predictor):
@@ -79,7 +77,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
     def _calibrate(self, held_out: HeldOut, targets: Targets) -> None:
         """Set the fitted attributes that follow from those folds."""
 
-    def fit(self: _Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> _Self:
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train the model. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -101,7 +99,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
         self.__dict__ = fitted.__dict__  # in one step, since another thread may be predicting
         return self
 
-    def compact(self: _Self) -> _Self:
+    def compact(self) -> Self:
         """Return a copy of a linear model without its support vectors, for a small pickle.
 
         It predicts exactly as this model does, from `coef_` and `intercept_`. It has no `support_`,
@@ -131,9 +129,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
             model.__dict__.pop(name, None)
         return deepcopy(model)
 
-    def _fit_path(
-        self: _Self, X: Any, y: Any, sample_weight: Any, Cs: Sequence[float]
-    ) -> list[_Self]:
+    def _fit_path(self, X: Any, y: Any, sample_weight: Any, Cs: Sequence[float]) -> list[Self]:
         """Return a fitted copy for each C. They share a cache, and each starts from the last."""
         check_parameters(self, self._rules)
         with working_team(thread_request(self.n_jobs), self.max_time) as team:
@@ -173,7 +169,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
             targets.rows, targets.class_start, costs, parents, initial, bool(self.fit_intercept)
         )
 
-    def _copy(self: _Self, fitted: bool) -> _Self:
+    def _copy(self, fitted: bool) -> Self:
         """Return a shallow copy, with or without the fitted attributes."""
         copy = object.__new__(type(self))
         dropped = () if fitted else FITTED_ATTRIBUTES

@@ -1,9 +1,6 @@
 """The parts of the estimators' docstrings that they share."""
 
 import inspect
-from typing import TypeVar
-
-_Class = TypeVar("_Class", bound=type)
 
 _SECTIONS = {
     "parameters": """
@@ -99,7 +96,7 @@ margin_ : ndarray of shape (n_machines,)
 }
 
 
-def public_estimator(cls: _Class) -> _Class:
+def public_estimator[Class: type](cls: Class) -> Class:
     """Fill in the shared parts of a class's docstring, and have pickles name it in `mlsvm`."""
     docstring = inspect.cleandoc(cls.__doc__ or "")
     for name, text in _SECTIONS.items():

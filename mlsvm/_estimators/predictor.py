@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,8 +20,7 @@ from mlsvm._multiclass.model import Model
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
-_Self = TypeVar("_Self", bound="Predictor")
-_BlockMethod: TypeAlias = Callable[[Any, Team], Any]
+type _BlockMethod = Callable[[Any, Team], Any]
 
 
 class RawScores(Expansion):
@@ -103,7 +102,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         """
         return super().score(X, unboxed(y), sample_weight)
 
-    def _snapshot(self: _Self) -> _Self:
+    def _snapshot(self) -> Self:
         """Return a shallow copy. A refit replaces all attributes at once, so this is of one fit."""
         snapshot = object.__new__(type(self))
         snapshot.__dict__.update(self.__dict__)

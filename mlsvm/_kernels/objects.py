@@ -17,7 +17,7 @@ class Objects:
         self.shape = tuple(rows.shape) if hasattr(rows, "shape") else (len(rows),)
         self.size = rows.nnz if issparse(rows) else int(np.prod(self.shape))
 
-    def __getitem__(self, positions: Indices | slice) -> "Objects":
+    def __getitem__(self, positions: Indices | slice) -> Objects:
         if isinstance(positions, slice):
             positions = np.arange(*positions.indices(self.shape[0]))
         return Objects(self.take(positions))

@@ -6,11 +6,9 @@ would lose the whole call.
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib.parallel import effective_n_jobs, get_active_backend
-
-_Result = TypeVar("_Result")
 
 _MOST_SENDS = 4  # the data may itself be what kills the workers
 
@@ -35,9 +33,9 @@ def threads_of_workers(client: Any) -> list[int]:
     return list(client.nthreads().values()) or [1]
 
 
-def map_on_cluster(
-    client: Any, function: Callable[[Any, Any], _Result], shared: Any, tasks: Sequence[Any]
-) -> Iterator[tuple[int, _Result]]:
+def map_on_cluster[Result](
+    client: Any, function: Callable[[Any, Any], Result], shared: Any, tasks: Sequence[Any]
+) -> Iterator[tuple[int, Result]]:
     """Yield each task's number and ``function(shared, task)``, as they finish.
 
     Each worker is sent `shared` once. Dask repeats the tasks of a lost worker, but cancels them

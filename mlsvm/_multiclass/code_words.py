@@ -47,7 +47,7 @@ class NearestCodeWord(Decoder):
     loss: str
 
     @classmethod
-    def of(cls, code: Code | None, n_classes: int, loss: str) -> "NearestCodeWord":
+    def of(cls, code: Code | None, n_classes: int, loss: str) -> NearestCodeWord:
         """Return the decoder of a code, or for None that of all pairs."""
         if code is None:
             pairs = np.triu_indices(n_classes, 1)

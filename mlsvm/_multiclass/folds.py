@@ -41,7 +41,7 @@ class Folds:
         turns = _ranks(strata) / np.sqrt(np.bincount(strata))[strata]
         return self.dealt[turns.argsort(kind="stable")]
 
-    def sampled(self, n_rows: int) -> "Folds":
+    def sampled(self, n_rows: int) -> Folds:
         """Return the same folds, scoring only a sample of the rows."""
         of_row = self.of_row.copy()
         of_row[self.in_sampling_order()[n_rows:]] = NO_FOLD

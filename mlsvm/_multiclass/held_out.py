@@ -68,7 +68,7 @@ class HeldOut:
     tol: float
     team: Team
 
-    def sampled(self, n_rows: int) -> "HeldOut":
+    def sampled(self, n_rows: int) -> HeldOut:
         """Return a copy that scores only a sample of the rows."""
         return replace(self, folds=self.folds.sampled(n_rows))
 

@@ -63,7 +63,7 @@ class Assignment:
         work = n_rows**2 * (1 + n_features / _FEATURES_PER_NANOSECOND)
         return n_machines > 1 and work >= max(_LEAST_WORK_PER_MACHINE, _LEAST_WORK / n_machines)
 
-    def _with_share_of_cache(self, n_shares: int) -> "Assignment":
+    def _with_share_of_cache(self, n_shares: int) -> Assignment:
         cache_bytes = self.limits.cache_bytes // n_shares
         return replace(self, limits=replace(self.limits, cache_bytes=cache_bytes))
 

@@ -32,7 +32,7 @@ class Data:
     def arguments(self) -> tuple[Any, ...]:
         return (self.X,) if self.y is None else (self.X, self.y)
 
-    def part(self, rows: Indices, columns: Indices | None = None) -> "Data":
+    def part(self, rows: Indices, columns: Indices | None = None) -> Data:
         """Return a copy of some rows. `columns` are the training rows, if X is pairwise."""
         n_samples = count_rows(self.X)
 

@@ -6,20 +6,18 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from numbers import Number
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.metrics import check_scoring, get_scorer
 
 from mlsvm._estimators.parameters import is_among
 from mlsvm._search.data import Data
 from mlsvm._search.plan import is_our_own
 
-Scores: TypeAlias = float | dict[str, float]
+type Scores = float | dict[str, float]
 
 _STANDARD_SCORER = type(get_scorer("accuracy"))  # what `make_scorer` returns
-_SCORERS_GET_WEIGHTS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 7)
 
 
 class Scoring:
@@ -54,7 +52,7 @@ class Scoring:
 
     def forward_weights(self, sample_weight: Any) -> dict[str, Any]:
         """Return the scorers' keywords for a search with weights but no metadata routing."""
-        if sample_weight is None or not _SCORERS_GET_WEIGHTS:
+        if sample_weight is None:
             return {}
         for name, given in self._given.items():
             if _is_standard(given):

@@ -113,7 +113,7 @@ class PathSearchCV(GridSearchCV):
             "PathSearchCV does not support callbacks. For a bar, set verbose=True."
         )
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> "PathSearchCV":
+    def fit(self, X: Any, y: Any = None, **params: Any) -> PathSearchCV:
         """Score every candidate on every fold, and refit the best.
 
         Parameters

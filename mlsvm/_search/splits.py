@@ -74,7 +74,7 @@ class _Tap(BaseEstimator):
     def __init__(self, model: Any) -> None:
         self.model = model
 
-    def fit(self, X: Any, y: Any, **params: Any) -> "_Tap":
+    def fit(self, X: Any, y: Any, **params: Any) -> _Tap:
         self.given_ = Data(X, y, params, {})
         return self
 

@@ -8,7 +8,7 @@ multipliers are feasible for all the rows, and so a warm start can go on from th
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from mlsvm._solvers.solutions import expansion_over, mix_outputs, renumber_rows
 from mlsvm._solvers.status import Status
 from mlsvm._typing import Floats, Indices
 
-_Solver: TypeAlias = Callable[[Problem, Machines | Formulation], Solution]
+type _Solver = Callable[[Problem, Machines | Formulation], Solution]
 
 _GROWTH = 4  # from one sample to the next
 _FEWEST_ROWS = 200

@@ -148,7 +148,7 @@ def _features(model: Any, vector: int) -> str:
     else:
         (indices,) = vectors[vector].nonzero()
         values = vectors[vector, indices]
-    return " ".join(map("{}:{}".format, (indices + 1).tolist(), values.tolist()))
+    return " ".join(map("{}:{}".format, (indices + 1).tolist(), values.tolist(), strict=True))
 
 
 def _join(values: Any) -> str:

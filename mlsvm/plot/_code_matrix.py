@@ -52,7 +52,7 @@ class CodeMatrixDisplay:
     @classmethod
     def from_estimator(
         cls, estimator: Any, *, ax: Any = None, colorbar: bool = True
-    ) -> "CodeMatrixDisplay":
+    ) -> CodeMatrixDisplay:
         """Draw a fitted model's `code_matrix_`.
 
         Parameters
@@ -78,7 +78,7 @@ class CodeMatrixDisplay:
             )
         return cls(model.code_matrix_, display_labels=model.classes_).plot(ax, colorbar=colorbar)
 
-    def plot(self, ax: Any = None, *, colorbar: bool = True) -> "CodeMatrixDisplay":
+    def plot(self, ax: Any = None, *, colorbar: bool = True) -> CodeMatrixDisplay:
         """Draw the matrix.
 
         Parameters

@@ -70,7 +70,7 @@ class DAGDisplay:
         self.margins = margins
 
     @classmethod
-    def from_estimator(cls, estimator: Any, sample: Any = None, *, ax: Any = None) -> "DAGDisplay":
+    def from_estimator(cls, estimator: Any, sample: Any = None, *, ax: Any = None) -> DAGDisplay:
         """Draw a fitted model's graph.
 
         Parameters
@@ -98,7 +98,7 @@ class DAGDisplay:
         path, margins = _follow(scores[0], order)
         return cls(labels, path=path, margins=margins).plot(ax)
 
-    def plot(self, ax: Any = None) -> "DAGDisplay":
+    def plot(self, ax: Any = None) -> DAGDisplay:
         """Draw the graph and the path.
 
         Parameters

@@ -98,7 +98,7 @@ class DecisionRegionDisplay:
         support_vectors: bool = True,
         legend: bool = True,
         ax: Any = None,
-    ) -> "DecisionRegionDisplay":
+    ) -> DecisionRegionDisplay:
         """Draw a fitted model's regions around some rows.
 
         Parameters
@@ -151,7 +151,7 @@ class DecisionRegionDisplay:
         )
         return display.plot(ax, legend=legend)
 
-    def plot(self, ax: Any = None, *, legend: bool = True) -> "DecisionRegionDisplay":
+    def plot(self, ax: Any = None, *, legend: bool = True) -> DecisionRegionDisplay:
         """Draw the regions, and whatever else the display was given.
 
         Parameters

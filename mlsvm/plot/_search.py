@@ -83,7 +83,7 @@ class SearchHeatmapDisplay:
         metric: str | None = None,
         ax: Any = None,
         **style: Any,
-    ) -> "SearchHeatmapDisplay":
+    ) -> SearchHeatmapDisplay:
         """Draw a fitted search. Where it varied other parameters too, a cell shows their best.
 
         The outlined cell is that of `best_params_`, whichever metric is shown. A search that chose
@@ -140,7 +140,7 @@ class SearchHeatmapDisplay:
 
     def plot(
         self, ax: Any = None, *, colorbar: bool = True, include_values: bool = True, **im_kw: Any
-    ) -> "SearchHeatmapDisplay":
+    ) -> SearchHeatmapDisplay:
         """Draw the heat map.
 
         Parameters

@@ -34,7 +34,7 @@ class Classifier:
     table: Tensor  # the float64 scores, of shape (n_samples, n_classes)
 
     @classmethod
-    def of(cls, model: Any, X: Tensor, input_type: int) -> "Classifier":
+    def of(cls, model: Any, X: Tensor, input_type: int) -> Classifier:
         """Write the nodes that score X, whose elements are of the given ONNX type."""
         graph, block = X.graph, X.graph.new_tensor()
         with graph.nested() as nodes:

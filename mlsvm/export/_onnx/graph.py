@@ -17,8 +17,8 @@ _FEWEST_VALUES_NARROWED = 64
 _NARROW_TYPES: dict[str, type] = {"float64": np.float32, "int64": np.int32}
 
 
-def _operator(name: str, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
-    def apply(self: "Tensor", other: Any) -> "Tensor":
+def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def apply(self: Tensor, other: Any) -> Tensor:
         return self.graph.add(name, *((other, self) if reflected else (self, other)))
 
     return apply
@@ -28,7 +28,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[["Tensor", Any], "
 class Tensor:
     """A value in a graph. Beside one, a Python float is a float64 and an int is an int64."""
 
-    graph: "Graph"
+    graph: Graph
     name: str
 
     __array_ufunc__ = None  # so that an array on the left defers to these operators
@@ -38,26 +38,26 @@ class Tensor:
     __truediv__, __rtruediv__ = _operator("Div"), _operator("Div", reflected=True)
     __gt__, __lt__ = _operator("Greater"), _operator("Less")
 
-    def __neg__(self) -> "Tensor":
+    def __neg__(self) -> Tensor:
         return self.then("Neg")
 
-    def then(self, operator: str, *others: Any, **attributes: Any) -> "Tensor":
+    def then(self, operator: str, *others: Any, **attributes: Any) -> Tensor:
         """Apply an operator whose first input is this tensor."""
         return self.graph.add(operator, self, *others, **attributes)
 
-    def cast(self, element_type: int) -> "Tensor":
+    def cast(self, element_type: int) -> Tensor:
         """Convert the elements."""
         return self.then("Cast", to=element_type)
 
-    def sum(self, axis: int = 0) -> "Tensor":
+    def sum(self, axis: int = 0) -> Tensor:
         """Sum along an axis, which goes."""
         return self.then("ReduceSum", [axis], keepdims=0)
 
-    def argmax(self) -> "Tensor":
+    def argmax(self) -> Tensor:
         """Return the first row with each column's highest value, in shape (1, n_columns)."""
         return self.then("ArgMax", axis=0)
 
-    def pick(self, rows: "Tensor") -> "Tensor":
+    def pick(self, rows: Tensor) -> Tensor:
         """Return the given row of each column, in shape (1, n_columns)."""
         return self.then("GatherElements", rows, axis=0)
 
