@@ -116,7 +116,7 @@ def test_folds_without_time_do_not_spoil_the_model(model, monkeypatch):
 def test_a_joint_machine_soon_gives_up_on_a_hopeless_problem(model):
     rng = np.random.default_rng(1)
     with pytest.warns(ConvergenceWarning, match="could not reach tol"):
-        model.set_params(max_iter=6_000_000).fit(
+        model.set_params(max_iter=2_000_000).fit(
             5 * rng.normal(size=(1500, 1)), rng.integers(2, size=1500)
         )
 

@@ -26,6 +26,9 @@ cdef class Referee:
 
     def review(self, n_iter, violation, rounding, objective, out_of_time):
         """Return why to stop, or RUNNING."""
+        cdef Pace in_round = Pace(self.progress.n_iter, self.progress.objective, INFINITY)
+        if self.pace.effort == 0 and is_time_to_look(&in_round, n_iter, self.n_rows):
+            self.pace = in_round  # one long round shows the pace, without waiting for a longer one
         self.progress.effort += n_iter - self.progress.n_iter + ROUND_EFFORT
         self.progress.n_iter, self.progress.objective = n_iter, objective
         self.progress.violation, self.progress.rounding = violation, rounding
