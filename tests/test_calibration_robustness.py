@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
 from sklearn.utils.class_weight import compute_sample_weight
 
-from mlsvm import ECOCSVC, CrammerSingerSVC, OneVsOneSVC, OneVsRestSVC
+from mlsvm import ECOCSVC, CrammerSingerSVC, OneVsOneSVC, OneVsRestSVC, WestonWatkinsSVC
 from mlsvm._estimators.training import Training
 from mlsvm._multiclass.folds import NO_FOLD, deal_folds
 from mlsvm._multiclass.scorer import Scorer
@@ -53,6 +54,25 @@ def test_one_sentinel_in_iris(make, convert):
     model = make(kernel="linear", probability=True).fit(convert(spoilt), y)
     assert_harmless(model, X, y)
     assert loss_of(model, X, y) < 0.25
+
+
+@pytest.mark.parametrize("make", [OneVsOneSVC, OneVsRestSVC, ECOCSVC, CrammerSingerSVC])
+@pytest.mark.parametrize("sizes", [(5, 4), (8, 4), (7, 5)])
+def test_small_classes_are_not_given_up_to_a_large_one(make, sizes):
+    X, y = load_wine(return_X_y=True)
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        few = [rng.choice(np.flatnonzero(y == c), n, False) for c, n in enumerate(sizes, 1)]
+        rows = np.concatenate([np.flatnonzero(y == 0), *few])
+        model = make(kernel="linear", probability=True).fit(X[rows], y[rows])
+        assert_harmless(model, X[rows], y[rows])
+
+
+@pytest.mark.parametrize("make", [OneVsOneSVC, WestonWatkinsSVC])
+def test_tiny_scores_are_not_lost_in_a_fold_s_intercept(make):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = make(kernel="poly", gamma=1e-12, class_weight="balanced", probability=True)
+    assert_harmless(model.fit(scale(X), y), scale(X), y)
 
 
 @each_method

@@ -73,7 +73,10 @@ def test_new_rows_are_put_in_the_type_that_was_fitted():
 def test_an_asymmetric_kernel_is_named(model):
     gram, one_wrong = rbf_kernel(X), rbf_kernel(X)
     one_wrong[3, 40] += 0.1
-    for matrix in (one_wrong, gram[::-1], np.triu(gram), sparse.csr_array(np.triu(gram))):
+    with_outlier = one_wrong.copy()
+    with_outlier[0, 0] = 1e8
+    triangle = np.triu(gram)
+    for matrix in (one_wrong, with_outlier, gram[::-1], triangle, sparse.csr_array(triangle)):
         with pytest.raises(ValueError, match="must be symmetric"):
             model.set_params(kernel="precomputed").fit(matrix, y)
     with pytest.raises(ValueError, match="must be symmetric"):

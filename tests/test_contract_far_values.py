@@ -129,6 +129,16 @@ def test_every_linear_solver_leaves_a_useful_model_on_vast_values(model, how):
     assert bool(caught) == (model.duality_gap_.max() > model.tol)
 
 
+@for_each([{"kernel": "linear"}])
+@STORES
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_column_of_noise_with_a_vast_tail_costs_no_accuracy(model, store):
+    X, y = shifted_blobs()
+    best = clone(model).fit(X[:, 1:], y).score(X[:, 1:], y)
+    X[:, 0] = 10 ** np.random.default_rng(2).uniform(0, 20, len(X))
+    assert model.fit(store(X), y).score(X, y) > best - 0.02
+
+
 @for_each(SOLVERS[1:], [OneVsRestSVC, CrammerSingerSVC])
 @pytest.mark.parametrize("how", ["one value", "wide noise"])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -44,19 +44,31 @@ def test_no_fitted_array_can_be_edited(model, store):
     if model.kernel == "linear":
         copies.append(model.compact())
     for fitted in copies:
-        for name, value in vars(fitted).items():
+        derived = {"code_matrix_": getattr(fitted, "code_matrix_", None)}
+        for name, value in (vars(fitted) | derived).items():
             if not name.startswith("_") and (issparse(value) or isinstance(value, np.ndarray)):
                 with pytest.raises(ValueError, match="read-only"):
                     value[(0,) * value.ndim] = 1
 
 
 @for_each(KERNELS)
-def test_a_replaced_array_is_copied(model):
+@pytest.mark.parametrize(
+    "hand_over", [np.asarray, lambda array: np.broadcast_to(array, array.shape)]
+)
+def test_a_replaced_array_is_copied(model, hand_over):
     before = model.fit(X, y > 0).decision_function(X)
     intercept = model.intercept_ + 1
-    model.intercept_ = intercept
+    model.intercept_ = hand_over(intercept)
     intercept += 1
     assert_allclose(model.decision_function(X), before + 1)
+
+
+def test_a_replaced_gamma_is_used_at_once():
+    model = OneVsOneSVC().fit(X, y)
+    before = model.binary_scores(X)
+    model.gamma_ *= 3
+    assert np.abs(model.binary_scores(X) - before).max() > 0.1
+    assert_array_equal(model.binary_scores(X), copy.deepcopy(model).binary_scores(X))
 
 
 def test_the_caller_s_arrays_stay_writeable():

@@ -15,6 +15,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from mlsvm import CrammerSingerSVC, LeeLinWahbaSVC, OneVsOneSVC, OneVsRestSVC
 from mlsvm._solvers import dispatch
 from mlsvm._solvers.deadlines import unfinished
+from mlsvm._solvers.problem import Solution
+from mlsvm._solvers.solutions import mix_outputs
 
 AN_HOUR = 3600
 
@@ -92,6 +94,35 @@ def test_a_sample_stands_in_for_a_worse_model_and_a_warm_start_goes_on(model, mo
     assert model.score(X, y) > best - 0.03
     assert len(model.support_) <= len(X) / 15
     assert model.set_params(warm_start=True).fit(X, y).duality_gap_.max() <= 1e-3
+
+
+@for_each([{}, {"kernel": "linear"}], [OneVsOneSVC, OneVsRestSVC])
+def test_a_sample_stands_in_for_the_last_machines_of_many_small_classes(model, monkeypatch):
+    def half_never_begin(kernel, X, problem, *others):
+        (solution,) = solve(kernel, X, problem, *others)
+        if len(problem.rows) < len(X):
+            return [solution]
+        zeros = {name: 0 * value for name, value in vars(solution).items() if value is not None}
+        zeros["dual_coef"].eliminate_zeros()
+        is_late = np.arange(len(solution.status)) > len(solution.status) / 2
+        return [mix_outputs(solution, unfinished(Solution(**zeros)), is_late)]
+
+    solve, rng, y = dispatch._solve, np.random.default_rng(0), np.arange(960) % 80
+    X = rng.normal(size=(80, 40))[y] + 0.3 * rng.normal(size=(960, 40))
+    monkeypatch.setattr(dispatch, "_solve", half_never_begin)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=AN_HOUR).fit(X, y)
+    assert np.diff(model.dual_coef_.indptr).min() > 0
+    assert model.score(X, y) > 0.9
+
+
+@for_each([{}, {"kernel": "linear"}], [OneVsOneSVC, CrammerSingerSVC])
+def test_an_unfinished_model_gets_no_folds(model, monkeypatch):
+    posed = []
+    cut_short(monkeypatch, lambda problem: posed.append(problem) or True)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=AN_HOUR, probability=True).fit(*noisy_blobs(600))
+    assert len(posed) == 1
 
 
 def test_a_sample_stands_in_for_multilabel_targets(monkeypatch):

@@ -34,6 +34,21 @@ def test_the_default_tol_gives_nearly_the_exact_scores():
     assert_same_scores(*scores, atol=0.02)
 
 
+@pytest.mark.parametrize("seed", [177, 347, 596, 685, 886])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_tol_out_of_reach_leaves_a_model_near_the_optimum(seed):
+    """These seeds make the sweeps stray, once they are near."""
+    rng = np.random.default_rng(seed)
+    n_classes = rng.choice([3, 5, 12])
+    labels = np.arange(n_classes * rng.integers(1, 15)) % n_classes
+    rows = np.random.default_rng(seed).normal(size=(len(labels), 5))
+    rows[np.arange(len(labels)), 1 + labels % 4] += rng.choice([0, 2])
+    estimator, kernel = JOINT[rng.integers(12) % 4], ["rbf", "linear", "poly"][rng.choice(3)]
+    model = estimator(kernel=kernel, C=10 ** rng.uniform(-4, 2), tol=1e-8)
+    weights = 10 ** rng.uniform(-rng.choice([0, 4, 8]), 0, n_classes)
+    assert model.fit(rows, labels, weights[labels]).duality_gap_[0] < 1e-3
+
+
 def test_a_warm_start_that_needs_only_its_intercepts_moved():
     def kernel(A, B):
         return kernel_values("rbf", A, B, gamma=0.25)

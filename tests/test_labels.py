@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from contract import blobs, for_each
 from numpy.testing import assert_array_equal
@@ -30,13 +31,32 @@ def test_numbers_held_as_objects_are_labels(model, hold):
         assert model.score(X, hold(boxed)) == np.mean(expected == 5 * y)
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([5, 2**63 + 1, 2**63 + 2], object),
+        pd.array([5, 2**60 + 1, 2**60 + 2], "Int64"),
+        pd.array([5, 2**60 + 1, 2**60 + 2], "int64[pyarrow]"),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_large_integers_stay_distinct(labels):
+    assert OneVsRestSVC().fit(X, pd.Series(labels[y])).classes_.tolist() == list(labels)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2**70], [-1, 2**63 + 1, 2**63 + 2]])
+def test_integers_beyond_64_bits_are_refused(labels):
+    with pytest.raises(ValueError, match="do not fit in 64 bits"):
+        OneVsRestSVC().fit(X, np.array(labels, object)[y])
+
+
 def test_an_indicator_matrix_may_hold_objects():
     indicator = np.c_[y > 0, y == 1].astype(int)
     expected = OneVsRestSVC().fit(X, indicator).predict(X)
     assert_array_equal(OneVsRestSVC().fit(X, indicator.astype(object)).predict(X), expected)
 
 
-@pytest.mark.parametrize("odd_one", [None, np.nan, 0.5, "2", pd.NA, 2**70])
+@pytest.mark.parametrize("odd_one", [None, np.nan, 0.5, "2", pd.NA])
 def test_objects_that_are_not_all_whole_numbers_are_refused(odd_one):
     with pytest.raises(ValueError, match=r"label type|NaN"):
         OneVsRestSVC().fit(X, np.array([0, 1, odd_one], object)[y])
@@ -48,6 +68,8 @@ def test_objects_that_are_not_all_whole_numbers_are_refused(odd_one):
         (IN_ORDER, None),
         (pd.Series(IN_ORDER), None),
         (pl.Series(GRADES, dtype=pl.Enum(LEVELS)), None),
+        (pa.array(IN_ORDER), None),
+        (pa.chunked_array([pa.array(IN_ORDER)]), None),
         (GRADES, LEVELS),
         (pd.Categorical(GRADES, sorted(LEVELS), ordered=True), LEVELS),
     ],

@@ -22,7 +22,9 @@ def line_up(classes: NDArray[Any], class_order: Sequence[Any]) -> Indices:
 
 
 def declared_order(y: Any) -> Sequence[Any] | None:
-    """Return the categories of an ordered pandas Categorical or of a Polars Enum, or None."""
+    """Return the categories of an ordered Categorical or of a Polars Enum, or None."""
+    if getattr(getattr(y, "type", None), "ordered", False):  # Arrow's kind of Categorical
+        return y.unique().dictionary.to_pylist()
     is_table = hasattr(y, "columns") and hasattr(y, "dtypes")
     dtype: Any = next(iter(y.dtypes), None) if is_table else getattr(y, "dtype", None)
     is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"

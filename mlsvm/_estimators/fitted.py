@@ -77,6 +77,7 @@ def expansion_of(model: Any) -> Expansion:
         parts = (model.intercept_, model.coef_)
     else:
         parts = (model.intercept_, model.dual_coef_, model.support_vectors_, model.support_)
+        parts += (model.gamma_,)
     parts += tuple(array for part in parts for array in arrays_of(part))
     known_parts, expansion = model._cache_.get("expansion", ((), None))
     if list(map(id, parts)) != list(map(id, known_parts)):

@@ -28,5 +28,4 @@ def lock(value: Any) -> Any:
 
 def locked_copy(value: Any) -> Any:
     """Return a read-only matrix with the same values, and leave this one as it is."""
-    is_writeable = any(array.flags.writeable for array in arrays_of(value))
-    return lock(copy.deepcopy(value)) if is_writeable else value
+    return lock(copy.deepcopy(value)) if arrays_of(value) else value

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.parameters import Rule, one_of
+from mlsvm._estimators.read_only import lock
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._multiclass.spreading import Assignment
 from mlsvm._native.team import Team
@@ -57,7 +58,7 @@ class Reduction(BaseSVC):
             matrix[trained[second], machines] = -1
         else:
             matrix[trained] = code
-        return matrix
+        return lock(matrix)
 
     def binary_scores(self, X: Any) -> Floats:
         """Return each machine's raw value, which is positive for its +1 classes.

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -121,7 +121,7 @@ def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
             )
         if issparse(y):
             raise ValueError("y must have one label for each row, and cannot be sparse.")
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(np.asarray(y), warn=True)  # alone, it would make pandas' Int64 inexact
     check_length(len(y), n_samples)
     return y
 
@@ -130,9 +130,16 @@ def unboxed(y: Any) -> Any:
     """Return numbers that are held as Python objects in an array of numbers, and other y as is."""
     if not hasattr(y, "shape") or issparse(y) or (values := np.asarray(y)).dtype != object:
         return y
-    if all(issubclass(kind, (Real, np.bool_)) for kind in set(map(type, values.flat))):
-        return np.array(values.tolist())
-    return y
+    kinds = set(map(type, values.flat))
+    if not all(issubclass(kind, (Real, np.bool_)) for kind in kinds):
+        return y
+    numbers = np.array(values.tolist())
+    if numbers.dtype.kind in "biu" or not all(issubclass(kind, Integral) for kind in kinds):
+        return numbers
+    try:  # NumPy would round large integers to floats, and so merge classes
+        return np.array([int(value) for value in values.flat], np.uint64).reshape(values.shape)
+    except OverflowError:
+        raise ValueError("The labels in y do not fit in 64 bits. Use strings instead.") from None
 
 
 def _encode(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:

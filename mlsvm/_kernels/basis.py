@@ -77,7 +77,7 @@ class _PrecomputedBasis(Basis):
     def gram(self, team: Team, single: bool) -> Gram:
         some = spaced(self.rows, 1 + _VALUES_CHECKED // len(self.rows))
         block, mirror = self.X[np.ix_(some, self.rows)], self.X[np.ix_(self.rows, some)].T
-        refuse_asymmetry(block, mirror, some, self.rows)
+        refuse_asymmetry(block, mirror, some, self.rows, self.X[self.rows, self.rows])
         return StoredGram(team, self.X, self.rows * self.X.shape[1], self.rows)
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:
@@ -94,7 +94,7 @@ class _CallableBasis(Basis):
 
         some = spaced(np.arange(len(self.rows)), _ROWS_CHECKED)
         square = read_kernel_values(block(some, some), (len(some), len(some)))
-        refuse_asymmetry(square, square.T, self.rows[some], self.rows[some])
+        refuse_asymmetry(square, square.T, self.rows[some], self.rows[some], square.diagonal())
         return CallableGram(team, block, len(self.rows), len(self.rows))
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:

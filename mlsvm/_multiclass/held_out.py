@@ -24,6 +24,7 @@ from mlsvm._typing import Floats, Indices
 _SHORT_ROW = 128  # NumPy's loops are slow along fewer values
 _VALUES_PER_TASK = 2**16  # stays near the core
 _WIDE_MARGIN = 0.5  # above this, rows on the margin pin every fold to the full model's level
+_DROWNED = 1e-15  # scores that vary by less, beside a fold's intercept, are lost in its rounding
 _SHARE_OF_TIME = 0.1  # of what is left, for scoring; fitting can take ten times as long
 _FIRST_BLOCK = 128  # rows, under a time limit; each later block is as large as all before it
 
@@ -118,17 +119,25 @@ class HeldOut:
         return Evidence(rows, scores, self.folds.rows_stood_for(rows), seen)
 
     @cached_property
-    def _least_margin(self) -> float:
-        """The least of the outputs' ``|w|^2 / sum(alpha)``: their support vectors' mean margins.
+    def _margins(self) -> Floats:
+        """The trained outputs' ``|w|^2 / sum(alpha)``: their support vectors' mean margins.
 
-        It is near 1 if the scores span the margin, and near 0 if they are nearly all intercept.
+        One is near 1 if the scores span the margin, and near 0 if they are nearly all intercept.
         """
         totals = total_multipliers(self.full)
-        return float(np.min(self.full.squared_norm[totals > 0] / totals[totals > 0], initial=1))
+        return self.full.squared_norm[totals > 0] / totals[totals > 0]
+
+    @cached_property
+    def _least_margin(self) -> float:
+        return float(self._margins.min(initial=1))
 
     @cached_property
     def _stand_ins(self) -> NDArray[np.bool_]:
-        return need_stand_ins(self.solutions, self.full)
+        intercepts = np.abs([solution.intercept for solution in self.solutions])
+        is_drowned = _DROWNED * intercepts.max(axis=1, keepdims=True) > np.abs(self._margins).max(
+            initial=0
+        )
+        return need_stand_ins(self.solutions, self.full) | is_drowned
 
     def _blocks(
         self, must_level: bool, own_machines_only: bool

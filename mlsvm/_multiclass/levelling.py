@@ -12,6 +12,8 @@ from mlsvm._typing import Floats
 
 _N_ROWS = 128
 _LEAST_ROWS_PER_CLASS = 4  # so that a pair's median can pass over an outlier
+# Scores that span this are pinned by the margin. A fold then differs in scale, not in level.
+_MARGIN_WIDTH = 2.0
 
 
 class Level:
@@ -21,10 +23,12 @@ class Level:
         rows = np.sort(folds.dealt)
         self.rows = rows[:: 1 + len(rows) // _N_ROWS]
         self.scores = full.scores(self.rows)
+        low, high = np.percentile(self.scores, [10, 90], axis=0)
+        self.is_adrift = high - low < _MARGIN_WIDTH
 
     def shifts(self, fold: Scorer) -> Floats:
         """Return what to add to each of a fold's outputs."""
-        return np.median(self.scores - fold.scores(self.rows), axis=0)
+        return self.is_adrift * np.median(self.scores - fold.scores(self.rows), axis=0)
 
 
 class PairLevel:

@@ -23,6 +23,7 @@ SLIGHT_LOGIT = 0.05
 
 _PRIOR_ODDS = 20  # at a usual score against one rival, if there are no more rows than this
 _TOO_THIN = 0.25  # a mean thinness, as of a pair with a class of two rows, that moves no boundary
+_MOST_DISCOUNT = 3  # rows of an outnumbered class that count as one
 _ALLOWED_LOSS = 0.02  # of accuracy, beside the raw ranking
 _RETREAT = (0.75, 0.5, 0.25)  # shares of the free model to fall back on
 _SHARP_LOGITS = (1, 2, 4, 8, 32, 128)  # and then the least log-odds at a usual score
@@ -109,16 +110,19 @@ def blend(fit: Fit, price: float, odds_factor: int, steepest: Floats) -> Blend:
     log_odds = np.log(odds_factor * np.maximum(fit.class_sizes.sum(axis=0), _PRIOR_ODDS))
     prior = log_odds / np.maximum(fit.unit, log_odds / steepest)
     plain = fit.plain + _thinness(fit.n_for_slope) * (prior - fit.plain)
-    # The held-out rows cannot show what moving the boundaries would cost a thin class.
-    share = np.maximum(1 - _thinness(fit.class_sizes).mean(axis=0) / _TOO_THIN, 0)
+    # The held-out rows cannot show what moving the boundaries would cost a thin class. That is
+    # most beside a larger class, to which the free model would give it up.
+    ratios = fit.class_sizes.max(axis=0) / np.maximum(fit.class_sizes, 1)
+    thinness = _thinness(fit.class_sizes, ratios.clip(1, _MOST_DISCOUNT)).mean(axis=0)
+    share = np.maximum(1 - thinness / _TOO_THIN, 0)
     if price > 0:
         share = share * (1 - (price / np.maximum(fit.gain, price)) ** 2)
     return Blend(_mix(fit.free, plain, share), plain, fit.unit, steepest)
 
 
-def _thinness(n_rows: Floats) -> Floats:
-    """A class's only row is not held out, and each further row halves the chance of a fluke."""
-    return 0.5 ** np.maximum(n_rows - 1, 0)
+def _thinness(n_rows: Floats, rows_to_halve: Floats | float = 1) -> Floats:
+    """A class's only row is not held out, and further rows halve the chance of a fluke."""
+    return 0.5 ** (np.maximum(n_rows - 1, 0) / rows_to_halve)
 
 
 def _mix(lines: Lines, plain: Floats, share: Floats | float) -> Lines:

@@ -32,16 +32,26 @@ def solve_first_then_rest(
     """Return all solutions. Those that there was no time for are the first, marked unfinished."""
     if len(problem.costs) == 1:
         return solve(problem)
+    n_variants = len(problem.costs)
     with share_of_time(team, _SOLVERS_SHARE):
         time_at_start = team.time_left()
-        (first,) = solve(replace(problem, costs=problem.costs[:1], parents=(-1,)))
-        if team.time_left() > _LEAST_FOR_FOLDS * (time_at_start - team.time_left()):
-            parents = tuple(max(parent - 1, -1) for parent in problem.parents[1:])
-            rest = replace(
-                problem, costs=problem.costs[1:], parents=parents, initial=first.dual_coef
+        solutions = solve(replace(problem, costs=problem.costs[:1], parents=(-1,)))
+        first, seconds = solutions[0], time_at_start - team.time_left()
+        while (start := len(solutions)) < n_variants and _has_time_after(first, seconds, team):
+            # Kernel folds share a cache. Linear ones share nothing, and cost much just to start.
+            n_affordable = max(1, int(team.time_left() / (seconds or 1e-9)))
+            stop = n_variants if first.coef is None else start + n_affordable
+            parents = tuple(max(parent - start, -1) for parent in problem.parents[start:stop])
+            costs = problem.costs[start:stop]
+            solutions += solve(
+                replace(problem, costs=costs, parents=parents, initial=first.dual_coef)
             )
-            return [first, *solve(rest)]
-    return [first, *[unfinished(first)] * (len(problem.costs) - 1)]
+    return solutions + [unfinished(first)] * (n_variants - len(solutions))
+
+
+def _has_time_after(first: Solution, its_seconds: float, team: Team) -> bool:
+    is_finished = Status.REACHED_MAX_TIME not in first.status
+    return is_finished and team.time_left() > _LEAST_FOR_FOLDS * its_seconds
 
 
 def unfinished(solution: Solution) -> Solution:

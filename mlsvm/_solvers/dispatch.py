@@ -1,6 +1,7 @@
 """Choose a solver for a problem, and run it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from mlsvm._solvers.deadlines import solve_first_then_rest
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.solve import solve_joint
 from mlsvm._solvers.linear import solve as linear
-from mlsvm._solvers.narrowing import NEWTON_WIDTHS, ROUGH_WIDTH, retry_lost
+from mlsvm._solvers.mistakes import cost_of_mistakes
+from mlsvm._solvers.narrowing import NEWTON_WIDTHS, ROUGH_WIDTH, solve_or_narrow
 from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
 from mlsvm._solvers.smo.trainer import solve_machines
 from mlsvm._solvers.stand_in import solve_with_stand_in
+from mlsvm._solvers.status import Status
 from mlsvm._typing import Floats
 
 LINEAR_SOLVERS = linear.METHODS
@@ -75,7 +78,8 @@ def _solve(
         return linear.solve(X, problem, model, limits, team, solver)
 
     widths = (*(NEWTON_WIDTHS if solver in ("auto", "newton") else ()), ROUGH_WIDTH)
-    return retry_lost(solve_linear, X, problem, solve_linear(X, problem), widths, limits.tol, team)
+    judge = partial(cost_of_mistakes, kernel=kernel, X=X, problem=problem, model=model, team=team)
+    return solve_or_narrow(solve_linear, judge, X, problem, widths, limits.tol, team)
 
 
 def _suits_smo(X: Any, problem: Problem, model: Machines | Formulation) -> bool:
@@ -113,6 +117,8 @@ def _solve_by_smo_first(
     trial = replace(limits, tol=limits.tol * _VIOLATION_PER_GAP, max_iter=_MOST_UPDATES)
     solutions = _solve_with_kernel(kernel, X, problem, model, trial, team)
     for index, solution in enumerate(solutions):
+        if Status.REACHED_MAX_TIME in solution.status:
+            continue
         costs = problem.costs[index, None]
         if solution.status.any() or not np.all(_worst_gaps(solution, costs) <= limits.tol):
             rest = replace(problem, costs=costs, parents=(-1,), initial=solution.dual_coef)

@@ -2,7 +2,8 @@
 
 Such a column needs only a tiny weight, whose penalty is next to nothing. So it can be scaled down a
 long way without changing the optimum, to where the other columns are no longer lost in its
-rounding. A few huge values in an ordinary column are clipped instead.
+rounding. A few huge values in an ordinary column are clipped instead. That misleads where they are
+the end of a heavy tail, so then a last try scales each column by its largest value.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._solvers.solutions import mix_outputs
 from mlsvm._solvers.status import Status
-from mlsvm._typing import Floats, Matrix
+from mlsvm._typing import Floats, Indices, Matrix
 
 # The widths to try, beside the narrowest column's. Only Newton's method can take the first two, at
 # which the problem may be unchanged but for rounding. The last just gives a useful model.
@@ -35,27 +36,42 @@ _ROUNDING = 1e-13  # of a sum, beside the sizes of its terms
 _MOST_REFINEMENTS = 12  # each gains about 15 digits, and a value may have 150
 
 
-def retry_lost(
+def solve_or_narrow(
     solve: Callable[[Matrix, Problem], list[Solution]],
+    judge: Callable[[Solution], Floats],
     X: Matrix,
     problem: Problem,
-    solutions: list[Solution],
     widths: Sequence[float],
     tol: float,
     team: Team,
 ) -> list[Solution]:
-    """Replace the machines that got nowhere by those for ever narrower columns."""
-    own_rows = replace(problem, rows=np.arange(len(problem.rows)), initial=None)
-    solutions, lost = list(solutions), [_is_lost(solution) for solution in solutions]
+    """Solve, and replace the machines that got nowhere by those for ever narrower columns.
+
+    `judge` gives the cost of each machine's mistakes.
+    """
+
+    def solve_again(narrowed: _Narrowed) -> list[Solution]:
+        team.advance(-np.size(lost))
+        return solve(narrowed.X, replace(problem, rows=np.arange(len(problem.rows)), initial=None))
+
+    solutions = solve(X, problem)
+    lost, has_clipped = [_is_lost(solution) for solution in solutions], False
     for width in widths:
         if not np.any(lost) or team.out_of_time():
             break
-        narrowed = _Narrowed(X, problem, width)
+        narrowed = _Narrowed(X, problem, width, clips=True)
         if narrowed.is_wide.any():
-            team.advance(-np.size(lost))
-            for i, retried in enumerate(solve(narrowed.X, own_rows)):
+            has_clipped |= narrowed.has_outliers
+            for i, retried in enumerate(solve_again(narrowed)):
                 solutions[i] = mix_outputs(solutions[i], narrowed.restore(retried, tol), lost[i])
                 lost[i] = lost[i] & _is_lost(retried)
+
+    if has_clipped and any(_is_lost(one).any() for one in solutions) and not team.out_of_time():
+        narrowed = _Narrowed(X, problem, ROUGH_WIDTH, clips=False)
+        for i, retried in enumerate(solve_again(narrowed)):
+            restored = narrowed.restore(retried, tol)
+            is_better = _is_lost(solutions[i]) & (judge(restored) < judge(solutions[i]))
+            solutions[i] = mix_outputs(solutions[i], restored, is_better)
     return solutions
 
 
@@ -67,13 +83,15 @@ def _is_lost(solution: Solution) -> NDArray[np.bool_]:
 class _Narrowed:
     """Holds the problem's rows in `X`, centred, scaled and clipped."""
 
-    def __init__(self, X: Any, problem: Problem, width: float) -> None:
+    def __init__(self, X: Any, problem: Problem, width: float, clips: bool) -> None:
         self._problem, self._may_be_exact = problem, width > ROUGH_WIDTH
         self._centre, self._rows = _centred(X, problem)
         rows, columns = self._rows, self._rows.indices
         widths = _typical_sizes(rows)
         # A column narrower than 1 / sqrt(C) is too costly to use, so it sets no standard.
         unit = max(widths.take(columns).min(initial=np.inf), problem.costs.max() ** -0.5)
+        if not clips:
+            np.maximum.at(widths, columns, np.abs(rows.data))
         self._scales = np.minimum(1, width * unit / widths)
         self._limit = _OUTLYING * width * unit
 
@@ -85,12 +103,13 @@ class _Narrowed:
         narrow = csr_array((clipped, columns, rows.indptr), rows.shape)
         self.X = narrow if issparse(X) else narrow.toarray()
         self._outliers = np.unique(rows.tocoo().row[scaled != clipped])
+        self.has_outliers = len(self._outliers) > 0
 
     def restore(self, solution: Solution, tol: float) -> Solution:
         """Return the solution for the original rows: stalled, unless it is optimal for them."""
         coef = self._original_weights(csr_array(solution.coef))
         is_exact = self._is_same_problem(solution, coef, tol)
-        dual_coef = self._dual_for(coef, solution.dual_coef, len(is_exact))
+        dual_coef = self._dual_for(coef, solution.dual_coef, is_exact)
         coef += (dual_coef - solution.dual_coef) @ self._rows.multiply(~self.is_wide)
         is_unproven = ~is_exact & (solution.status == Status.CONVERGED)
         return replace(
@@ -122,18 +141,28 @@ class _Narrowed:
         is_same = (score_errors <= allowed) & (added_penalty <= allowed * objective)
         return is_same.reshape(len(solution.status), -1).all(axis=1) & self._may_be_exact
 
-    def _dual_for(self, coef: csr_array, dual_coef: csr_array, n_problems: int) -> csr_array:
+    def _dual_for(
+        self, coef: csr_array, dual_coef: csr_array, is_exact: NDArray[np.bool_]
+    ) -> csr_array:
         """Change the coefficients as little as makes them add up to the wide columns' weights."""
         ones = np.full((dual_coef.shape[1], 1), float(self._problem.fit_intercept))
         wide = hstack([self._rows[:, self.is_wide], ones], "csr")  # they must still sum to zero
         targets = np.pad(coef[:, self.is_wide].toarray(), [(0, 0), (0, 1)])
         fitted = lil_array(dual_coef)
-        for outputs in np.arange(len(targets)).reshape(n_problems, -1):
+        for number, outputs in enumerate(np.arange(len(targets)).reshape(len(is_exact), -1)):
             support = np.unique(dual_coef[outputs].indices)
+            if len(support) and not is_exact[number]:
+                support = self._with_widest_rows(support, wide[:, :-1])
             for output in outputs if len(support) else ():
                 start = dual_coef[[output]][:, support].toarray()[0]
                 fitted[output, support] = _nearest_solution(wide[support].T, targets[output], start)
         return csr_array(fitted)
+
+    def _with_widest_rows(self, support: Indices, wide: csr_array) -> Indices:
+        """Add the machine's rows with the largest values, which need the least coefficients."""
+        labels = self._problem.labels
+        (members,) = np.isin(labels, labels[support]).nonzero()
+        return np.union1d(support, members[abs(wide[members]).argmax(axis=0)])
 
 
 def _centred(X: Any, problem: Problem) -> tuple[Floats, csr_array]:

@@ -31,9 +31,14 @@ def mix_outputs(first: Solution, second: Solution, takes_second: NDArray[np.bool
     """Return each problem's outputs from one of two solutions over the same rows."""
     if takes_second.all() or not takes_second.any():  # as always for a joint machine
         return second if takes_second.all() else first
-    both = vars(stack_outputs([first, second]))
-    places = np.arange(len(takes_second)) + len(takes_second) * takes_second
-    return Solution(**{name: both[name][places] for name in both if both[name] is not None})
+
+    def mix(one: Any, other: Any) -> Any:
+        if issparse(one):
+            places = np.arange(len(takes_second)) + len(takes_second) * takes_second
+            return vstack([one, other], format="csr")[places]
+        return None if one is None else np.where(takes_second, other.T, one.T).T
+
+    return Solution(**{name: mix(one, getattr(second, name)) for name, one in vars(first).items()})
 
 
 def expansion_over(solution: Solution, kernel: Kernel, X: Any, rows: Indices) -> Expansion:

@@ -80,6 +80,7 @@ cdef class Ascent:
     cdef double tol
     cdef double update_seconds  # that the last update of all the scores took
     cdef double drift  # of the intercept, while the imbalance lags
+    cdef double most_drift  # in this round
 
     def __init__(self, Gram gram, bint fit_intercept, Py_ssize_t cache_bytes):
         cdef Py_ssize_t i, n = gram.n_sources, value_bytes = 4 if gram.single else 8
@@ -142,6 +143,7 @@ cdef class Ascent:
         curvature = self.spread + self.whole.rule.huber_width / np.max(costs)
         self.least_penalty = PENALTY_SHARE * curvature if self.fit_intercept else 0
         self.course.penalty, self.course.seed = self.least_penalty, seed
+        self.drift = self.most_drift = 0
         self.allow_imbalance(np.ones(k), np.full(k, INFINITY), 0)
 
     def allow_imbalance(self, flows, allowances, tol):
@@ -195,6 +197,8 @@ cdef class Ascent:
         self.rows.assign(first, first + len(rows))
         self.course.target, self.course.steps_left = target, max_steps
         self.first_violation = worst
+        # An intercept that has far to go would crawl there, so each round that it ends allows more.
+        self.most_drift = max(worst, 2 * self.most_drift if self.drift > self.most_drift else 0)
         with nogil:
             if <Py_ssize_t>self.rows.size() <= self.largest_set:
                 self.working_set.gather(everything(self.rows), thread)
@@ -255,7 +259,7 @@ cdef class Ascent:
             self._adapt_penalty(point, worst, imbalance)
             if (
                 max(worst, imbalance) <= course.target
-                or self.drift > self.first_violation  # only other rows can restore the balance
+                or self.drift > self.most_drift  # only other rows can restore the balance
                 or course.steps_left == 0
                 or self.out_of_time()
             ):
@@ -293,7 +297,7 @@ cdef class Ascent:
         cdef double move = self.course.penalty * point.largest_imbalance()
         cdef bint lags = imbalance > 5 * worst
         self.drift = self.drift + move if lags else 0
-        if lags and move < self.first_violation / 4:
+        if lags and move < self.most_drift / 4:
             self.course.penalty *= 1.4
         elif imbalance < worst:
             self.course.penalty = max(self.course.penalty / 1.4, self.least_penalty)

@@ -27,6 +27,8 @@ from mlsvm._typing import Floats, Indices
 
 _FIRST_ENTRANTS = 128
 _FIRST_ALLOWED_SHARE = 1e-2
+_ASTRAY = 10  # times the least violation so far; smaller rises are part of ordinary progress
+_NEAR = 0.1  # a violation, beside the margin, at which a model is already useful
 _LIGHTEST_FLOW = 1e-13  # beside the heaviest class's; any less is lost in that one's rounding
 _TINY = float(np.finfo(float).tiny)
 _EPSILON = float(np.finfo(float).eps)
@@ -41,6 +43,15 @@ class _Survey(NamedTuple):
     violation: float
     linear_term: float  # of the dual
     squared_norm: float
+
+
+class _Point(NamedTuple):
+    """A place to go back to."""
+
+    violation: float
+    support: Indices
+    multipliers: Floats
+    intercept: Floats
 
 
 class Rounds:
@@ -67,6 +78,7 @@ class Rounds:
         self.tol = limits.tol * min(1, 32 * self.margin)
         self.referee = Referee(self.tol, limits.max_iter, ascent.single, len(labels))
         self.n_iter = 0
+        self.nearest: _Point | None = None  # to the optimum, of those that were near it
         self.rounding = 0.0
         self.allowed_share = np.inf  # of each class's flow, for its imbalance
         self.aim = 0.8  # the share of tol that a last round aims at
@@ -98,10 +110,13 @@ class Rounds:
             if status == Status.CONVERGED and not is_balanced:
                 is_balanced = self._rebalance(survey.support)
             elif status != Status.RUNNING:
+                if status not in (Status.CONVERGED, Status.NEEDS_FLOAT64) and self._go_back(survey):
+                    survey, is_balanced = self._survey(), not self.fit_intercept
                 if not is_balanced and status != Status.NEEDS_FLOAT64:
                     self._force_balance(survey.support)
                 return status
             elif not self._stretch(survey):
+                self._remember(survey)
                 self._improve(survey)
                 is_balanced = not self.fit_intercept
 
@@ -151,6 +166,24 @@ class Rounds:
         violation = max(urgencies.max(), ascent.imbalance_violation)
         squared_norm = float(np.vdot(T, ascent.scores[support]))
         return _Survey(urgencies, support, violation, self.margin * totals.sum(), squared_norm)
+
+    def _remember(self, survey: _Survey) -> None:
+        least = _NEAR * self.margin if self.nearest is None else self.nearest.violation
+        if survey.violation < least:
+            multipliers, intercept = self.ascent.multipliers[survey.support], self.ascent.intercept
+            self.nearest = _Point(survey.violation, survey.support, multipliers, intercept.copy())
+
+    def _go_back(self, survey: _Survey) -> bool:
+        """Return to the nearest point if momentum has since strayed, and say whether it has."""
+        nearest = self.nearest
+        if nearest is None or survey.violation <= _ASTRAY * nearest.violation:
+            return False
+        rows = np.union1d(survey.support, nearest.support)
+        multipliers = np.zeros((len(rows), self.n_classes))
+        multipliers[rows.searchsorted(nearest.support)] = nearest.multipliers
+        self._move(rows, multipliers)
+        self.ascent.intercept[:] = nearest.intercept
+        return True
 
     def _is_hopeless(self, survey: _Survey) -> bool:
         """Judge only while margins are far from met, since a huge C makes a gap of any error."""
