@@ -111,6 +111,20 @@ def test_a_vastly_wider_column_is_solved_as_one_without_a_penalty(model, how, st
     assert model.duality_gap_.max() <= model.tol
 
 
+@pytest.mark.parametrize("size", [1e12, 1e18, 3.4e38])
+@STORES
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_one_vast_value_on_the_right_side_does_not_hide_its_column(size, store):
+    for row in range(0, 60, 3):
+        X, y = shifted_blobs()
+        others = np.arange(len(X)) != row
+        expected = OneVsRestSVC(kernel="linear").fit(X[others], y[others]).coef_[0]
+        X[row, 1] = size
+        assert_allclose(
+            OneVsRestSVC(kernel="linear").fit(store(X), y).coef_[0], expected, atol=0.02
+        )
+
+
 @for_each([{"kernel": "linear", "C": np.inf}], [OneVsOneSVC, CrammerSingerSVC])
 def test_a_wide_column_does_not_hide_a_hard_margin(model):
     X, y = spoiled("wide noise", 1e16)

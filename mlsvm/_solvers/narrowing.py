@@ -28,7 +28,7 @@ from mlsvm._typing import Floats, Indices, Matrix
 NEWTON_WIDTHS = (1e7, 1e4)
 ROUGH_WIDTH = 30.0
 
-_LOST_GAP = 0.05  # a stalled machine that is nearer than this is kept
+_LOST_GAP = 0.05  # a stalled machine that is nearer than this gives way only to an optimum
 _OUTLYING = 10  # times the width that is left; values beyond are clipped
 _MODERATE_SCORE = 100  # a weight that gives a clipped value less is there for that value alone
 _NEGLIGIBLE = 0.01  # beside tol
@@ -51,20 +51,24 @@ def solve_or_narrow(
     """
 
     def solve_again(narrowed: _Narrowed) -> list[Solution]:
-        team.advance(-np.size(lost))
+        team.advance(-np.size(pending))
         return solve(narrowed.X, replace(problem, rows=np.arange(len(problem.rows)), initial=None))
 
     solutions = solve(X, problem)
-    lost, has_clipped = [_is_lost(solution) for solution in solutions], False
+    pending = [_is_lost(one) | (one.status == Status.STALLED) for one in solutions]
+    has_clipped = False
     for width in widths:
-        if not np.any(lost) or team.out_of_time():
+        if not np.any(pending) or team.out_of_time():
             break
         narrowed = _Narrowed(X, problem, width, clips=True)
         if narrowed.is_wide.any():
             has_clipped |= narrowed.has_outliers
             for i, retried in enumerate(solve_again(narrowed)):
-                solutions[i] = mix_outputs(solutions[i], narrowed.restore(retried, tol), lost[i])
-                lost[i] = lost[i] & _is_lost(retried)
+                restored = narrowed.restore(retried, tol)
+                is_solved = restored.status == Status.CONVERGED
+                is_taken = pending[i] & (is_solved | _is_lost(solutions[i]))
+                solutions[i] = mix_outputs(solutions[i], restored, is_taken)
+                pending[i] &= ~is_taken | _is_lost(retried)
 
     if has_clipped and any(_is_lost(one).any() for one in solutions) and not team.out_of_time():
         narrowed = _Narrowed(X, problem, ROUGH_WIDTH, clips=False)

@@ -234,6 +234,10 @@ class Rounds:
         if survey.linear_term <= max(2 * squared_norm, 0) or self.rounding > self.margin:
             return False
         multipliers, costs = self.ascent.multipliers[support], self.costs[support]
+        labels = self.labels[support]
+        imbalance, flows = imbalance_and_flows(formulation.coefficients(multipliers, labels))
+        if self.fit_intercept and np.abs(imbalance).sum() > flows.sum() / 2:
+            return False  # the dual would gain only by breaking the intercept's constraints further
         best = 1 / max(squared_norm / survey.linear_term, 1e-3)
         factor = min(best, (costs / row_norms(multipliers, formulation.dual_norm_order)).min())
         if factor < 2:

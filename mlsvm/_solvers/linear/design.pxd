@@ -47,6 +47,7 @@ cdef class Design:
     cdef int survey(
         self, const vector[Row]& sample, bint fit_intercept, double total_cost
     ) except -1 nogil
+    cdef int _spare_small_values(self, const vector[Row]& sample, double* centre) except -1 nogil
     cdef double norm(self, Row row) except -1 nogil
     cdef Py_ssize_t intercept_at(self, Py_ssize_t output) noexcept nogil
     cdef double intercept(self, const double* weights, Py_ssize_t output) noexcept nogil

@@ -29,6 +29,9 @@ cdef double PART_SIZE = 150_000  # enough to repay handing it to another thread
 cdef Py_ssize_t SHORT_ROW = 32  # such rows are much quicker to read in order than scattered
 cdef Py_ssize_t MOST_PARTIAL_SUMS = 16
 
+cdef double FAR_MEAN = 1e4  # a nearer centre rounds off nothing that could matter to a score
+cdef double LOST_SHARE = 1e-8  # of the centre; a smaller value keeps under half of its digits
+
 
 @cython.final
 cdef class Samples:
@@ -204,6 +207,8 @@ cdef class Design:
             mean.resize(self.centre.size())
             for i in range(sample.size()):
                 add(&self.layout, sample[i], 1.0 / sample.size(), mean.data())
+            if inner(mean.data(), mean.data(), self.layout.n_features) > FAR_MEAN ** 2:
+                self._spare_small_values(sample, mean.data())
             memcpy(self.centre.data(), mean.data(), mean.size() * sizeof(double))
         self.spread = 0
         for i in range(sample.size()):
@@ -214,6 +219,19 @@ cdef class Design:
             # In coordinate ascent, a larger constant slows the other weights, and a smaller one
             # cannot move the intercept.
             self.layout.constant = sqrt(max(0.1 * self.spread, 10 / total_cost))
+        return 0
+
+    cdef int _spare_small_values(self, const vector[Row]& sample, double* centre) except -1 nogil:
+        """Where huge values drag the centre so far that a small one is lost, centre on that one."""
+        cdef Buffer values
+        cdef size_t i
+        cdef Py_ssize_t j
+        for i in range(sample.size()):
+            values.assign(self.centre.size(), 0)
+            add(&self.layout, sample[i], 1, values.data())
+            for j in range(self.layout.n_features):
+                if abs(centre[j]) > FAR_MEAN and 0 < abs(values[j]) < LOST_SHARE * abs(centre[j]):
+                    centre[j] = values[j]
         return 0
 
     cdef double norm(self, Row row) except -1 nogil:
