@@ -83,7 +83,8 @@ class _Trial:
         with warnings.catch_warnings(record=True) as caught, self.workers():
             warnings.simplefilter("always", ConvergenceWarning)
             result = self.measure(self.load())
-        if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
+        has_warned = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
+        if has_warned and "max_time" not in self.problem.params:
             result.remark = "did not converge"
         pipe.send(result)
 

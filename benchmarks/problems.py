@@ -265,10 +265,11 @@ THREADS = [
 
 FASHION_30K = Public("fashion", 30_000)
 DEADLINES = [
-    *(rbf(estimator, FASHION_30K) for estimator in (OVO, OVR, WW)),
+    *(rbf(estimator, FASHION_30K) for estimator in (OVO, OVR)),
+    rbf(WW, FASHION_10K),
     rbf(ECOC, LETTER),
     rbf(OVR, LETTER).with_params(probability=True),
     *(linear(estimator, WORDNET) for estimator in (OVO, OVR, CS)),
     linear(OVR, FASHION_30K),
-    linear(WW, FASHION_10K).with_params(solver="newton"),
+    linear(WW, LETTER).with_params(solver="newton"),
 ]

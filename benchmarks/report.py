@@ -11,6 +11,7 @@ import joblib
 from threadpoolctl import threadpool_info
 
 import mlsvm
+from mlsvm._native.cpu import INSTRUCTION_SET
 
 Row = dict[str, str]
 PACKAGES = "numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "liblinear-multicore"
@@ -60,7 +61,8 @@ def describe_machine() -> str:
         for blas in threadpool_info()
         if blas["user_api"] == "blas"
     )
-    return f"Hardware: {processor}, {joblib.cpu_count()} cores. Versions: {', '.join(versions)}."
+    hardware = f"{processor}, {joblib.cpu_count()} cores, the {INSTRUCTION_SET} build"
+    return f"Hardware: {hardware}. Versions: {', '.join(versions)}."
 
 
 def write_table(path: Path, rows: list[Row], command: str) -> None:
