@@ -140,6 +140,8 @@ def test_nearly_constant_kernel(machine):
     check_kkt(variant(machine, C=1e6, gamma=1e-7).fit(X, y), X, y, 1e-3)
 
 
+# This peer's n_iter_ can be arbitrary, and then so is its warning.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_linear_crammer_singer_matches_liblinear():
     X, y = blobs(80)
     params = {"C": 0.5, "fit_intercept": False, "tol": 1e-9}

@@ -118,6 +118,8 @@ def test_a_stopped_fit_is_one_good_model(data, max_iter, method, formulation):
         assert np.mean((X @ solution.coef.T + solution.intercept).argmax(axis=1) == y) > 0.8
 
 
+# This peer's n_iter_ can be arbitrary, and then so is its warning.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 @each_method
 def test_crammer_singer_matches_liblinear(method):
     X, y = blobs()

@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 import warnings
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -53,6 +53,18 @@ def leave_room(megabytes):
     resource.setrlimit(resource.RLIMIT_AS, (used + int(megabytes * 2**20), hard_limit))
 
 
+def leave_only(megabytes):
+    """Also fill what malloc has to spare, which a fit could hide in. Return the filling."""
+    leave_room(0)
+    used, hard_limit = resource.getrlimit(resource.RLIMIT_AS)
+    blocks, limits = [], (used + int(megabytes * 2**20), hard_limit)
+    with suppress(MemoryError):
+        while True:
+            blocks.append(np.empty(2**16, np.uint8))
+    resource.setrlimit(resource.RLIMIT_AS, limits)
+    return blocks
+
+
 def fit_and_predict(name, n_jobs):
     model, rows = FITS[name]
     model.set_params(n_jobs=n_jobs, max_iter=2).fit(rows, y).predict(rows)
@@ -67,7 +79,7 @@ def from_the_start(name, megabytes):
 
 def after_a_small_fit(name, megabytes):
     OneVsOneSVC(n_jobs=1).fit(X[:16], y[:16])
-    leave_room(megabytes)
+    _filling = leave_only(megabytes)
     fit_and_predict(name, 1)
 
 
@@ -77,7 +89,7 @@ def once_the_helpers_have_started(name, megabytes):
         team.map(abs, range(3))
         assert threading.active_count() == 3
         base.working_team = lambda *_: nullcontext(team)
-        leave_room(megabytes)
+        _filling = leave_only(megabytes)
         fit_and_predict(name, 1)
 
 
