@@ -19,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import ThreadpoolController
 
 from mlsvm import OneVsOneSVC
+from mlsvm._native import blas_pool
 from mlsvm._native.threads import working_team
 
 X, y = blobs()
@@ -71,6 +72,14 @@ def interrupt_at_each_call(function):
         yield
 
 
+def ends(thread):
+    """Return whether it does so soon. Ctrl-C within `start` may have left `_started` locked."""
+    if not thread._started.is_set():
+        thread._started.wait(10)
+    thread.join(10)
+    return not thread.is_alive()
+
+
 def test_ctrl_c_while_a_team_starts_or_ends():
     def work():
         with working_team(3) as team:
@@ -79,9 +88,15 @@ def test_ctrl_c_while_a_team_starts_or_ends():
     for _ in interrupt_at_each_call(work):
         assert blas_threads() == {3}
         for helper in helpers():  # one that was caught starting ends without being waited for
-            assert helper._started.wait(10)
-            helper.join(10)
+            assert ends(helper)
         assert not helpers()
+
+
+def test_ctrl_c_while_blas_buffers_are_secured():
+    before = threading.enumerate()
+    for _ in interrupt_at_each_call(lambda: blas_pool.call_at_once(int, 3)):
+        for thread in set(threading.enumerate()) - set(before):
+            assert ends(thread)
 
 
 @for_each([{"n_jobs": 1}], [OneVsOneSVC])

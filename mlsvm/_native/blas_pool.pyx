@@ -7,13 +7,15 @@ NumPy's and SciPy's wheels each bring their own copy of the library, with its ow
 
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
 
 import numpy as np
 
 from mlsvm._native.blas cimport Strided, multiply_by_transpose
 
 from mlsvm._native.blas_libraries import controllers, limit_this_thread
+from mlsvm._native.starting import try_to_start
 
 cdef list copies = [each for each in controllers("blas") if each.internal_api == "openblas"]
 
@@ -33,25 +35,37 @@ stopped_by_fork = set()
 
 
 def fill_pools(int n_buffers):
-    """Grow the pools to this size, by as many threads. BLAS must be held to one thread."""
+    """Grow the pools to this size, and return whether that many threads could run.
+
+    BLAS must be held to one thread.
+    """
     side = BUFFERED_SIDE if n_buffers == 1 else LASTING_SIDE
     square, ignored = np.ones((2, side, side))
-    all_ready = threading.Barrier(n_buffers)
+    for multiply in (np.matmul, multiply_in_scipy):
+        if not call_at_once(partial(multiply, square, square, ignored), n_buffers):
+            return False
+    return True
 
-    def borrow_buffers():
-        for multiply in (np.matmul, multiply_in_scipy):
-            all_ready.wait()
-            multiply(square, square, ignored)
 
-    with ThreadPoolExecutor(n_buffers, initializer=limit_this_thread) as executor:
-        try:
-            others = [executor.submit(borrow_buffers) for _ in range(n_buffers - 1)]
-            borrow_buffers()
-        except BaseException:
-            all_ready.abort()
-            raise
-    for other in others:
-        other.result()
+def call_at_once(function, int n_threads):
+    """Call a function on this thread and on new ones together. Return whether all started."""
+    gate = SimpleQueue()  # unlike a Barrier, Ctrl-C cannot leave it locked
+
+    def wait_and_call():
+        limit_this_thread()
+        gate.get()
+        function()
+
+    others = [threading.Thread(target=wait_and_call, daemon=True) for _ in range(n_threads - 1)]
+    try:
+        started = [thread for thread in others if try_to_start(thread)]
+    finally:
+        for _ in others:
+            gate.put(None)
+    function()
+    for thread in started:
+        thread.join()
+    return len(started) == len(others)
 
 
 def multiply_in_scipy(double[:, ::1] A, double[:, ::1] B, double[:, ::1] out):

@@ -156,6 +156,7 @@ cdef bint secure_buffers(int n_starting) except -1:
     size = n_new * blas_pool.BUFFER_SIZE + blas_pool.SQUARES_SIZE + (n_wanted - 1) * thread_size()
     if not has_room(size):
         return False
-    blas_pool.fill_pools(n_wanted)
+    if not blas_pool.fill_pools(n_wanted):
+        return False
     n_secured = max(n_secured, n_wanted)
     return True

@@ -17,6 +17,7 @@ from mlsvm._native.clock cimport seconds_now
 
 from mlsvm._native import room
 from mlsvm._native.blas_libraries import limit_this_thread
+from mlsvm._native.starting import try_to_start
 
 cdef extern from * nogil:
     """
@@ -177,15 +178,11 @@ cdef class Team:
 
     def _start_helper(self, int thread):
         """Start a helper, and return whether the system allowed it."""
-        # Ctrl-C within `start` can strand a thread, which must not hold up Python's exit.
         helper = threading.Thread(None, self._serve, "mlsvm", (thread,), daemon=True)
         self.helpers.append(helper)
         try:
-            helper.start()
-        except RuntimeError as error:
-            if isinstance(error.__context__, KeyboardInterrupt):  # it upset a lock there
-                raise error.__context__ from None
-            return False
+            if not try_to_start(helper):
+                return False
         except KeyboardInterrupt:
             self._wait_until_prepared(thread)  # so that `close` can join it
             raise
