@@ -134,9 +134,8 @@ class HeldOut:
     @cached_property
     def _stand_ins(self) -> NDArray[np.bool_]:
         intercepts = np.abs([solution.intercept for solution in self.solutions])
-        is_drowned = _DROWNED * intercepts.max(axis=1, keepdims=True) > np.abs(self._margins).max(
-            initial=0
-        )
+        widest_margin = np.abs(self._margins).max(initial=0)
+        is_drowned = _DROWNED * intercepts.max(axis=1, keepdims=True) > widest_margin
         return need_stand_ins(self.solutions, self.full) | is_drowned
 
     def _blocks(

@@ -30,9 +30,9 @@ def solve_first_then_rest(
     solve: Callable[[Problem], list[Solution]], problem: Problem, team: Team
 ) -> list[Solution]:
     """Return all solutions. Those that there was no time for are the first, marked unfinished."""
-    if len(problem.costs) == 1:
-        return solve(problem)
     n_variants = len(problem.costs)
+    if n_variants == 1:
+        return solve(problem)
     with share_of_time(team, _SOLVERS_SHARE):
         time_at_start = team.time_left()
         solutions = solve(replace(problem, costs=problem.costs[:1], parents=(-1,)))

@@ -150,13 +150,14 @@ class _Narrowed:
     ) -> csr_array:
         """Change the coefficients as little as makes them add up to the wide columns' weights."""
         ones = np.full((dual_coef.shape[1], 1), float(self._problem.fit_intercept))
-        wide = hstack([self._rows[:, self.is_wide], ones], "csr")  # they must still sum to zero
+        wide_columns = self._rows[:, self.is_wide]
+        wide = hstack([wide_columns, ones], "csr")  # they must still sum to zero
         targets = np.pad(coef[:, self.is_wide].toarray(), [(0, 0), (0, 1)])
         fitted = lil_array(dual_coef)
         for number, outputs in enumerate(np.arange(len(targets)).reshape(len(is_exact), -1)):
             support = np.unique(dual_coef[outputs].indices)
             if len(support) and not is_exact[number]:
-                support = self._with_widest_rows(support, wide[:, :-1])
+                support = self._with_widest_rows(support, wide_columns)
             for output in outputs if len(support) else ():
                 start = dual_coef[[output]][:, support].toarray()[0]
                 fitted[output, support] = _nearest_solution(wide[support].T, targets[output], start)
