@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
-type Code = NDArray[np.int8]
+type Signs = NDArray[np.int8]
 
 # Validated samples, float32 or float64: C-ordered, or CSR with sorted, unrepeated indices of
 # either width. They may be the caller's own, read-only memory.

@@ -1,10 +1,10 @@
 import pytest
 
-pytest.register_assert_rewrite("contract", "reference")
+pytest.register_assert_rewrite("helpers")
 
 
 @pytest.fixture
 def model(request):
-    """The estimator that `contract.for_each` asks for."""
+    """The estimator that `for_each` asks for."""
     estimator, settings = request.param
     return estimator(**settings)

@@ -12,6 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from mlsvm._calibration.folds import Folds
+from mlsvm._calibration.held_out import HeldOut
+from mlsvm._cluster.spreading import solve_here_or_spread
 from mlsvm._estimators.fitted import (
     FITTED_ATTRIBUTES,
     PUBLIC_ATTRIBUTES,
@@ -29,11 +32,9 @@ from mlsvm._estimators.targets import Targets, read_targets
 from mlsvm._estimators.training import Training
 from mlsvm._estimators.workers import thread_request
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel, resolve_gamma
-from mlsvm._multiclass.folds import Folds
-from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
-from mlsvm._solvers.problem import Limits, Problem, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 
 
 class BaseSVC(AutoRequestMixin, Predictor):
@@ -50,10 +51,12 @@ class BaseSVC(AutoRequestMixin, Predictor):
         self.__dict__.update({name: arguments[name] for name in self._rules})
 
     @abstractmethod
-    def _solve(
-        self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
-    ) -> list[Solution]:
+    def _strategy(self) -> Any:
+        """Return what to train, once the classes are known."""
+
+    def _solve(self, problem: Problem, settings: Settings, team: Team) -> list[Solution]:
         """Return solutions with the outputs of `dual_coef_`, which `problem.initial` has too."""
+        return solve_here_or_spread(problem, settings, team, self.n_jobs)
 
     def _count_problems(self) -> int:
         return 1
@@ -149,11 +152,20 @@ class BaseSVC(AutoRequestMixin, Predictor):
         blank._adopt_classes(targets)
         kernel, limits = self._make_kernel(X, targets, team), self._limits()
         folds = blank._deal_folds(targets, limits.seed)
-        problem = self._pose(X, targets, Cs, folds, blank._count_outputs())
+        problem = self._pose(
+            X, kernel, blank._strategy(), targets, Cs, folds, blank._count_outputs()
+        )
         return Training(blank, Cs, X, targets, kernel, limits, folds, problem)
 
     def _pose(
-        self, X: Any, targets: Targets, Cs: Sequence[float], folds: Folds | None, n_outputs: int
+        self,
+        X: Any,
+        kernel: Kernel,
+        strategy: Any,
+        targets: Targets,
+        Cs: Sequence[float],
+        folds: Folds | None,
+        n_outputs: int,
     ) -> Problem:
         """Return a problem with costs for each C, each followed by those of its folds."""
         costs = targets.costs(Cs)
@@ -166,7 +178,15 @@ class BaseSVC(AutoRequestMixin, Predictor):
         parents = tuple(max((i - 1) // step * step, -1) for i in range(len(costs)))
         initial = previous_solution(self, X, targets, n_outputs) if self.warm_start else None
         return Problem(
-            targets.rows, targets.class_start, costs, parents, initial, bool(self.fit_intercept)
+            X,
+            kernel,
+            strategy,
+            targets.rows,
+            targets.class_start,
+            costs,
+            parents,
+            initial,
+            bool(self.fit_intercept),
         )
 
     def _copy(self, fitted: bool) -> Self:
@@ -190,9 +210,9 @@ class BaseSVC(AutoRequestMixin, Predictor):
             return self.random_state.randint(2**31 - 1)
         return int(self.random_state)
 
-    def _limits(self) -> Limits:
+    def _limits(self) -> Settings:
         max_iter, cache_bytes = min(self.max_iter, 2**62), min(self.cache_size * 2**20, 2**62)
-        return Limits(float(self.tol), int(max_iter), int(cache_bytes), self._seed())
+        return Settings(self.solver, float(self.tol), int(max_iter), int(cache_bytes), self._seed())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

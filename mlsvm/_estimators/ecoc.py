@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlsvm._calibration.calibration import Coupling, Method, Softmax
+from mlsvm._codes.designs import CODE_NAMES, closest_rows, design_code, read_code
 from mlsvm._estimators.class_order import line_up
 from mlsvm._estimators.docstrings import public_estimator
 from mlsvm._estimators.parameters import (
@@ -21,11 +23,9 @@ from mlsvm._estimators.parameters import (
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
-from mlsvm._multiclass.calibration import Coupling, Method, Softmax
-from mlsvm._multiclass.code_words import LOSSES, NearestCodeWord
-from mlsvm._multiclass.codes import CODE_NAMES, closest_rows, design_code, read_code
-from mlsvm._multiclass.decoders import Decoder
-from mlsvm._typing import Code, Indices
+from mlsvm._model.code_words import LOSSES, NearestCodeWord
+from mlsvm._model.decoders import Decoder
+from mlsvm._typing import Indices, Signs
 
 _RULES = {
     "code": Rule(
@@ -105,7 +105,7 @@ class ECOCSVC(Reduction, Probabilistic):
 
     _rules: ClassVar[dict[str, Rule]] = Reduction._rules | PROBABILITY_RULES | _RULES
 
-    _code_: Code | None
+    _code_: Signs | None
     _cache_: dict[str, Any]
 
     def __init__(
@@ -162,7 +162,7 @@ class ECOCSVC(Reduction, Probabilistic):
             )
         return np.arange(len(classes))
 
-    def _multiclass_code(self) -> Code | None:
+    def _multiclass_code(self) -> Signs | None:
         return self._code_
 
     def _count_outputs(self) -> int:

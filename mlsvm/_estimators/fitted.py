@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mlsvm._data.columns import sort_columns
+from mlsvm._data.objects import Objects
 from mlsvm._estimators.read_only import arrays_of, lock
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import Targets
 from mlsvm._kernels.basis import make_basis
-from mlsvm._kernels.columns import sort_columns
 from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._kernels.objects import Objects
 from mlsvm._solvers.problem import Solution
 from mlsvm._typing import Indices
 

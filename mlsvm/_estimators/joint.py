@@ -11,12 +11,10 @@ from scipy.sparse import csr_array
 from mlsvm._estimators.docstrings import public_estimator
 from mlsvm._estimators.parameters import Rule, is_number
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
-from mlsvm._kernels.kernel import Kernel
 from mlsvm._native.team import Team
-from mlsvm._solvers.dispatch import solve
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.row_steps import Kind
-from mlsvm._solvers.problem import Limits, Problem, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 
 
 class JointMachine(Probabilistic):
@@ -49,18 +47,16 @@ class JointMachine(Probabilistic):
         self._store_parameters(locals())
 
     @abstractmethod
-    def _formulation(self) -> Formulation: ...
+    def _strategy(self) -> Formulation: ...
 
     def _count_outputs(self) -> int:
         return len(self._trained_) if len(self._trained_) > 2 else 1
 
-    def _solve(
-        self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
-    ) -> list[Solution]:
+    def _solve(self, problem: Problem, settings: Settings, team: Team) -> list[Solution]:
         is_binary = problem.n_classes == 2
         if is_binary and problem.initial is not None:
             problem = replace(problem, initial=csr_array([[-0.5], [0.5]]) @ problem.initial)
-        solutions = solve(kernel, X, problem, self._formulation(), limits, team, self.solver)
+        solutions = super()._solve(problem, settings, team)
         return list(map(_difference, solutions)) if is_binary else solutions
 
 
@@ -103,7 +99,7 @@ class CrammerSingerSVC(JointMachine):
     ['a', 'c']
     """
 
-    def _formulation(self) -> Formulation:
+    def _strategy(self) -> Formulation:
         return Formulation(Kind.CRAMMER_SINGER)
 
 
@@ -135,7 +131,7 @@ class WestonWatkinsSVC(JointMachine):
     ['a', 'c']
     """
 
-    def _formulation(self) -> Formulation:
+    def _strategy(self) -> Formulation:
         return Formulation(Kind.WESTON_WATKINS)
 
 
@@ -169,7 +165,7 @@ class LeeLinWahbaSVC(JointMachine):
     ['a', 'c']
     """
 
-    def _formulation(self) -> Formulation:
+    def _strategy(self) -> Formulation:
         return Formulation(Kind.LEE_LIN_WAHBA)
 
 
@@ -240,5 +236,5 @@ class GenSVC(JointMachine):
     ) -> None:
         self._store_parameters(locals())
 
-    def _formulation(self) -> Formulation:
+    def _strategy(self) -> Formulation:
         return Formulation(Kind.GENSVM, float(self.p), float(self.kappa))

@@ -7,6 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from mlsvm._calibration.calibration import fit_labels
+from mlsvm._calibration.held_out import HeldOut
+from mlsvm._codes.code import Code
+from mlsvm._codes.designs import one_vs_rest_code
 from mlsvm._estimators.docstrings import public_estimator
 from mlsvm._estimators.multilabel import LabelSets, has_label_columns, read_label_sets
 from mlsvm._estimators.parameters import Rule
@@ -14,12 +18,9 @@ from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
 from mlsvm._kernels.expansion import Expansion
-from mlsvm._multiclass.calibration import fit_labels
-from mlsvm._multiclass.codes import one_vs_rest_code
-from mlsvm._multiclass.held_out import HeldOut
-from mlsvm._multiclass.model import Model, MultilabelModel
+from mlsvm._model.model import Model, MultilabelModel
 from mlsvm._solvers.problem import Machines, Solution
-from mlsvm._typing import Code
+from mlsvm._typing import Signs
 
 
 @public_estimator
@@ -81,7 +82,7 @@ class OneVsRestSVC(Reduction, Probabilistic):
     ) -> None:
         self._store_parameters(locals())
 
-    def _multiclass_code(self) -> Code:
+    def _multiclass_code(self) -> Signs:
         return one_vs_rest_code(len(self._trained_))
 
     def _count_outputs(self) -> int:
@@ -90,7 +91,7 @@ class OneVsRestSVC(Reduction, Probabilistic):
     def _is_multilabel(self) -> bool:
         return hasattr(self, "_indicator_dtype_")
 
-    def _code(self) -> Code | None:
+    def _code(self) -> Signs | None:
         return self._multiclass_code() if self._is_multilabel() else super()._code()
 
     def _read_targets(self, y: Any, sample_weight: Any, n_samples: int) -> Targets:
@@ -104,10 +105,12 @@ class OneVsRestSVC(Reduction, Probabilistic):
             self._indicator_dtype_ = targets.dtype
             self._training_code_ = np.where(targets.indicator, np.int8(1), np.int8(-1))
 
-    def _machines(self) -> Machines:
-        machines = super()._machines()
+    def _strategy(self) -> Machines:
+        machines = super()._strategy()
         if self._is_multilabel():
-            return replace(machines, code=self._training_code_, side_weights=self.class_weight_)
+            return replace(
+                machines, code=Code.of_matrix(self._training_code_), side_weights=self.class_weight_
+            )
         return machines
 
     def _adopt_solution(self, solution: Solution) -> None:

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlsvm._calibration.calibration import Coupling, Method
+from mlsvm._codes.designs import MOST_PAIRED_CLASSES
 from mlsvm._estimators.class_order import line_up
 from mlsvm._estimators.docstrings import public_estimator
 from mlsvm._estimators.parameters import BOOLEAN, LABELS, Rule
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.targets import Targets
-from mlsvm._multiclass.calibration import Coupling, Method
-from mlsvm._multiclass.codes import MOST_PAIRED_CLASSES
-from mlsvm._multiclass.decoders import Decoder, Eliminations, Votes
+from mlsvm._model.decoders import Decoder, Eliminations, Votes
 from mlsvm._typing import Indices
 
 

@@ -15,8 +15,8 @@ from mlsvm._estimators.samples import converted, needs_conversion, validate_samp
 from mlsvm._estimators.targets import unboxed
 from mlsvm._estimators.workers import lent_or_new_team
 from mlsvm._kernels.expansion import Expansion
-from mlsvm._multiclass.decoders import Decoder, HighestScore, split_rows
-from mlsvm._multiclass.model import Model
+from mlsvm._model.decoders import Decoder, HighestScore, split_rows
+from mlsvm._model.model import Model
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 

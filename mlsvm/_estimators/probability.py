@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from mlsvm._calibration.calibration import Calibrated, Method, Sigmoids, Softmax
+from mlsvm._calibration.folds import Folds, deal_folds
+from mlsvm._calibration.held_out import HeldOut
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.parameters import BOOLEAN
 from mlsvm._estimators.targets import Targets
-from mlsvm._multiclass.calibration import Calibrated, Method, Sigmoids, Softmax
-from mlsvm._multiclass.decoders import Decoder, HighestScore
-from mlsvm._multiclass.folds import Folds, deal_folds
-from mlsvm._multiclass.held_out import HeldOut
-from mlsvm._multiclass.model import Model
+from mlsvm._model.decoders import Decoder, HighestScore
+from mlsvm._model.model import Model
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats
 
@@ -38,7 +38,7 @@ def _log_probabilities_of(model: Model) -> Callable[[Any, Team], Floats]:
 class Probabilistic(BaseSVC):
     """An estimator that can calibrate its scores, and then decides by the probabilities.
 
-    The calibration is `_slopes_` and `_offsets_`, read as in `mlsvm._multiclass.calibration`.
+    The calibration is `_slopes_` and `_offsets_`, read as in `mlsvm._calibration.calibration`.
     """
 
     def _multiclass_method(self) -> Method:

@@ -5,14 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mlsvm._codes.code import Code
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.parameters import Rule, one_of
 from mlsvm._estimators.read_only import lock
-from mlsvm._kernels.kernel import Kernel
-from mlsvm._multiclass.spreading import Assignment
-from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
-from mlsvm._typing import Code, Floats
+from mlsvm._solvers.problem import Machines, Solution
+from mlsvm._typing import Floats, Signs
 
 
 class Reduction(BaseSVC):
@@ -21,31 +19,26 @@ class Reduction(BaseSVC):
     _rules: ClassVar[dict[str, Rule]] = BaseSVC._rules | {"loss": one_of("hinge", "squared_hinge")}
 
     @abstractmethod
-    def _multiclass_code(self) -> Code | None:
+    def _multiclass_code(self) -> Signs | None:
         """Return the code for three or more trained classes, or None for all pairs."""
 
-    def _code(self) -> Code | None:
+    def _code(self) -> Signs | None:
         return self._multiclass_code() if len(self._trained_) > 2 else np.array([[-1], [1]], "i1")
 
-    def _machines(self) -> Machines:
-        return Machines(self._code(), squared=self.loss == "squared_hinge")
+    def _strategy(self) -> Machines:
+        matrix = self._code()
+        code = Code.of_pairs(len(self._trained_)) if matrix is None else Code.of_matrix(matrix)
+        return Machines(code, squared=self.loss == "squared_hinge")
 
     def _count_problems(self) -> int:
         return self._count_outputs()
-
-    def _solve(
-        self, kernel: Kernel, X: Any, problem: Problem, limits: Limits, team: Team
-    ) -> list[Solution]:
-        machines = self._machines()
-        assignment = Assignment(kernel, X, problem, machines, limits, self.solver, self.n_jobs)
-        return assignment.solve(team, may_spread=self.max_time is None)  # a queue keeps no deadline
 
     def _adopt_solution(self, solution: Solution) -> None:
         with np.errstate(divide="ignore"):
             self.margin_ = 2 / np.sqrt(np.abs(solution.squared_norm))
 
     @property
-    def code_matrix_(self) -> Code:
+    def code_matrix_(self) -> Signs:
         """Each class's side in each machine: -1, +1, or 0 if it takes no part."""
         fitted = self._snapshot()
         fitted._check_fitted()

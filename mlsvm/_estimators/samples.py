@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array, dia_array, issparse, vstack
 from sklearn.utils.validation import assert_all_finite, validate_data
 
-from mlsvm._kernels.columns import has_repeats
+from mlsvm._data.columns import has_repeats
+from mlsvm._data.objects import Objects
 from mlsvm._kernels.kernel import MAX_MAGNITUDE
-from mlsvm._kernels.objects import Objects
 from mlsvm._typing import Matrix
 
 MAX_DIMENSION = 2**31 - 1  # row and feature numbers are stored in 32 bits

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mlsvm._calibration.folds import Folds
+from mlsvm._calibration.held_out import HeldOut
 from mlsvm._estimators.fitted import store_solution
 from mlsvm._estimators.outcomes import check_status
 from mlsvm._estimators.targets import Targets
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._multiclass.folds import Folds
-from mlsvm._multiclass.held_out import HeldOut
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Limits, Problem, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Training:
     X: Any
     targets: Targets
     kernel: Kernel
-    limits: Limits
+    limits: Settings
     folds: Folds | None
     problem: Problem
 
@@ -34,7 +34,7 @@ class Training:
         return len(self.problem.costs) * self.model._count_problems()
 
     def solve(self, team: Team) -> list[Solution]:
-        return self.model._solve(self.kernel, self.X, self.problem, self.limits, team)
+        return self.model._solve(self.problem, self.limits, team)
 
     def models(self, solutions: Sequence[Solution], team: Team) -> Iterator[Any]:
         """Yield a fitted estimator for each C."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from mlsvm._kernels.centre import dense_centre, less_centre, sparse_centre
+from mlsvm._data.centre import dense_centre, less_centre, sparse_centre
 from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._kernels.formula_loops import Shape
 from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram, read_kernel_values

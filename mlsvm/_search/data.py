@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import indexable
 
-from mlsvm._kernels.objects import take_rows
+from mlsvm._data.objects import take_rows
 from mlsvm._typing import Indices
 
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from mlsvm._data.objects import take_rows
 from mlsvm._estimators.predictor import RawScores
-from mlsvm._estimators.reduction import Reduction
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import Targets
 from mlsvm._estimators.training import Training
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import KernelExpansion
-from mlsvm._kernels.objects import take_rows
-from mlsvm._multiclass.decoders import split_rows
+from mlsvm._model.decoders import split_rows
 from mlsvm._native.team import Team
 from mlsvm._search.data import Data, Fold, count_rows
 from mlsvm._search.plan import Path
@@ -49,8 +48,9 @@ def solve_together(
     members: dict[int, Problem] = {}
     leader, n_bytes = None, 0
     for fold in folds:
-        training = replace(prepare(path, data.part(fold.train), team), X=None)
-        problem = replace(training.problem, rows=fold.train[training.problem.rows])
+        training = prepare(path, data.part(fold.train), team)
+        training = replace(training, X=None, problem=replace(training.problem, X=None))
+        problem = replace(training.problem, X=None, rows=fold.train[training.problem.rows])
         n_bytes += _BYTES_PER_COEFFICIENT * problem.costs.size * problem.n_classes
         if n_bytes > training.limits.cache_bytes or type(training.targets) is not Targets:
             break  # the solutions might not fit, or the rows are grouped by more than one label
@@ -66,7 +66,7 @@ def solve_together(
     merged = _merge(list(members.values()), n_samples)
     X = take_rows(data.X, merged.rows)  # rows that no fold trains on need not be valid
     X = read_samples(leader.model, X, leader.kernel.function, reset=False)
-    together = replace(leader, X=X, problem=replace(merged, rows=np.arange(len(merged.rows))))
+    together = replace(leader, X=X, problem=replace(merged, X=X, rows=np.arange(len(merged.rows))))
     solutions = iter(together.solve(team))
     solved = {}
     for number, problem in members.items():
@@ -80,7 +80,7 @@ def solve_together(
 def fits_cache(training: Training, n_threads: int) -> bool:
     """Return whether the cache is likely to keep all the kernel rows that the machines need."""
     sizes, n_at_once = np.diff(training.problem.class_start), 1
-    if isinstance(training.model, Reduction) and training.model._machines().code is None:
+    if training.problem.is_pairwise:
         sizes, n_at_once = np.sort(sizes)[-2:], min(n_threads, training.model._count_outputs())
     n_bytes = n_at_once * _BYTES_PER_VALUE * _SHARE_OF_ROWS_NEEDED * int(sizes.sum()) ** 2
     return n_bytes <= training.limits.cache_bytes

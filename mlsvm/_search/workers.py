@@ -9,8 +9,8 @@ from joblib import cpu_count, effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
+from mlsvm._cluster.client import dask_client, map_on_cluster, threads_of_workers
 from mlsvm._estimators.workers import lending, thread_request
-from mlsvm._multiclass.cluster import dask_client, map_on_cluster, threads_of_workers
 from mlsvm._native.threads import working_team
 from mlsvm._search.data import Fold
 from mlsvm._search.jobs import Search, run_job

@@ -1,7 +1,7 @@
 """Choose a solver for a problem, and run it."""
 
+import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,8 @@ from mlsvm._solvers.deadlines import solve_first_then_rest
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.solve import solve_joint
 from mlsvm._solvers.linear import solve as linear
-from mlsvm._solvers.mistakes import cost_of_mistakes
 from mlsvm._solvers.narrowing import NEWTON_WIDTHS, ROUGH_WIDTH, solve_or_narrow
-from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
 from mlsvm._solvers.smo.trainer import solve_machines
 from mlsvm._solvers.stand_in import solve_with_stand_in
 from mlsvm._solvers.status import Status
@@ -34,43 +33,32 @@ _VIOLATION_PER_GAP = 1e-5  # where C is large for the data, a small violation is
 _MOST_UPDATES = 100 * _FEW_ROWS
 
 
-def solve(
-    kernel: Kernel,
-    X: Any,
-    problem: Problem,
-    model: Machines | Formulation,
-    limits: Limits,
-    team: Team,
-    solver: str = "auto",
-) -> list[Solution]:
+def solve(problem: Problem, settings: Settings, team: Team) -> list[Solution]:
     """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
 
     def solve_in_time(part: Problem) -> list[Solution]:
         if len(part.costs) > 1 or part.initial is not None:
-            return _solve(kernel, X, part, model, limits, team, solver)
-        return [solve_with_stand_in(solve_one, kernel, X, part, model, team)]
-
-    def solve_one(part: Problem, its_model: Machines | Formulation) -> Solution:
-        return _solve(kernel, X, part, its_model, limits, team, solver)[0]
+            return _solve(part, settings, team)
+        return [solve_with_stand_in(lambda rows: _solve(rows, settings, team)[0], part, team)]
 
     if team.deadline == np.inf:
-        return _solve(kernel, X, problem, model, limits, team, solver)
+        return _solve(problem, settings, team)
     return solve_first_then_rest(solve_in_time, problem, team)
 
 
-def _solve(
-    kernel: Kernel,
-    X: Any,
-    problem: Problem,
-    model: Machines | Formulation,
-    limits: Limits,
-    team: Team,
-    solver: str,
-) -> list[Solution]:
+def _solve(problem: Problem, limits: Settings, team: Team) -> list[Solution]:
+    kernel, model, solver = problem.kernel, problem.strategy, limits.solver
+    if isinstance(model, Machines):
+        count = model.code.n_machines
+        model = copy.copy(model)
+        vars(model).update(
+            code=None if problem.is_pairwise else model.code.matrix(), count=lambda _: count
+        )
     if kernel.function != "linear":
-        return _solve_with_kernel(kernel, X, problem, model, limits, team)
+        return _solve_with_kernel(kernel, problem.X, problem, model, limits, team)
 
-    def solve_linear(X: Any, problem: Problem) -> list[Solution]:
+    def solve_linear(problem: Problem) -> list[Solution]:
+        X = problem.X
         if solver == "smo":
             return _solve_with_kernel(kernel, X, problem, model, limits, team)
         if solver == "auto" and limits.max_iter < 0 and _suits_smo(X, problem, model):
@@ -78,8 +66,7 @@ def _solve(
         return linear.solve(X, problem, model, limits, team, solver)
 
     widths = (*(NEWTON_WIDTHS if solver in ("auto", "newton") else ()), ROUGH_WIDTH)
-    judge = partial(cost_of_mistakes, kernel=kernel, X=X, problem=problem, model=model, team=team)
-    return solve_or_narrow(solve_linear, judge, X, problem, widths, limits.tol, team)
+    return solve_or_narrow(solve_linear, problem, widths, limits.tol, team)
 
 
 def _suits_smo(X: Any, problem: Problem, model: Machines | Formulation) -> bool:
@@ -110,7 +97,7 @@ def _solve_by_smo_first(
     X: Any,
     problem: Problem,
     model: Machines | Formulation,
-    limits: Limits,
+    limits: Settings,
     team: Team,
 ) -> list[Solution]:
     """Hold SMO to the linear solvers' duality gap, and let them finish where it falls short."""
@@ -142,7 +129,7 @@ def _solve_with_kernel(
     X: Any,
     problem: Problem,
     model: Machines | Formulation,
-    limits: Limits,
+    limits: Settings,
     team: Team,
 ) -> list[Solution]:
     basis = make_basis(kernel, X, problem.rows, any_origin=problem.fit_intercept)

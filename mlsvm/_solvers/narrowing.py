@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, issparse, lil_array
 from scipy.sparse.linalg import lsqr
 
-from mlsvm._kernels.centre import dense_centre, less_centre, sparse_centre
-from mlsvm._kernels.columns import count_by_column
+from mlsvm._data.centre import dense_centre, less_centre, sparse_centre
+from mlsvm._data.columns import count_by_column
 from mlsvm._native.team import Team
+from mlsvm._solvers.mistakes import cost_of_mistakes
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._solvers.solutions import mix_outputs
 from mlsvm._solvers.status import Status
-from mlsvm._typing import Floats, Indices, Matrix
+from mlsvm._typing import Floats, Indices
 
 # The widths to try, beside the narrowest column's. Only Newton's method can take the first two, at
 # which the problem may be unchanged but for rounding. The last just gives a useful model.
@@ -37,30 +38,30 @@ _MOST_REFINEMENTS = 12  # each gains about 15 digits, and a value may have 150
 
 
 def solve_or_narrow(
-    solve: Callable[[Matrix, Problem], list[Solution]],
-    judge: Callable[[Solution], Floats],
-    X: Matrix,
+    solve: Callable[[Problem], list[Solution]],
     problem: Problem,
     widths: Sequence[float],
     tol: float,
     team: Team,
 ) -> list[Solution]:
-    """Solve, and replace the machines that got nowhere by those for ever narrower columns.
+    """Solve, and replace the machines that got nowhere by those for ever narrower columns."""
 
-    `judge` gives the cost of each machine's mistakes.
-    """
+    def judge(solution: Solution) -> Floats:
+        return cost_of_mistakes(solution, problem, team)
 
     def solve_again(narrowed: _Narrowed) -> list[Solution]:
         team.advance(-np.size(pending))
-        return solve(narrowed.X, replace(problem, rows=np.arange(len(problem.rows)), initial=None))
+        return solve(
+            replace(problem, X=narrowed.X, rows=np.arange(len(problem.rows)), initial=None)
+        )
 
-    solutions = solve(X, problem)
+    solutions = solve(problem)
     pending = [_is_lost(one) | (one.status == Status.STALLED) for one in solutions]
     has_clipped = False
     for width in widths:
         if not np.any(pending) or team.out_of_time():
             break
-        narrowed = _Narrowed(X, problem, width, clips=True)
+        narrowed = _Narrowed(problem, width, clips=True)
         if narrowed.is_wide.any():
             has_clipped |= narrowed.has_outliers
             for i, retried in enumerate(solve_again(narrowed)):
@@ -71,7 +72,7 @@ def solve_or_narrow(
                 pending[i] &= ~is_taken | _is_lost(retried)
 
     if has_clipped and any(_is_lost(one).any() for one in solutions) and not team.out_of_time():
-        narrowed = _Narrowed(X, problem, ROUGH_WIDTH, clips=False)
+        narrowed = _Narrowed(problem, ROUGH_WIDTH, clips=False)
         for i, retried in enumerate(solve_again(narrowed)):
             restored = narrowed.restore(retried, tol)
             is_better = _is_lost(solutions[i]) & (judge(restored) < judge(solutions[i]))
@@ -87,7 +88,8 @@ def _is_lost(solution: Solution) -> NDArray[np.bool_]:
 class _Narrowed:
     """Holds the problem's rows in `X`, centred, scaled and clipped."""
 
-    def __init__(self, X: Any, problem: Problem, width: float, clips: bool) -> None:
+    def __init__(self, problem: Problem, width: float, clips: bool) -> None:
+        X = problem.X
         self._problem, self._may_be_exact = problem, width > ROUGH_WIDTH
         self._centre, self._rows = _centred(X, problem)
         rows, columns = self._rows, self._rows.indices

@@ -7,13 +7,13 @@ from mlsvm._kernels.gram import Gram
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._kernels.whole_gram import store_if_worthwhile
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Limits, Problem
+from mlsvm._solvers.problem import Problem, Settings
 
 _LOWEST_SINGLE_TOL = 2e-5  # below this, float32 could finish almost nothing
 
 
 def solve_in_rising_precision(
-    basis: Basis, problem: Problem, limits: Limits, team: Team, solve: Callable[[Gram], bool]
+    basis: Basis, problem: Problem, limits: Settings, team: Team, solve: Callable[[Gram], bool]
 ) -> None:
     """Call `solve`, and once more with float64 values if it returns that it needs them.
 

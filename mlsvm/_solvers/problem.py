@@ -1,12 +1,35 @@
 """What every solver is given, and what it returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from mlsvm._typing import Code, Floats, Indices
+from mlsvm._codes.code import Code
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._typing import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Machines:
+    """The two-class machines of a reduction.
+
+    Attributes
+    ----------
+    code : Code
+        Each class's side in each machine. Multilabel targets make each row a class of its own.
+    squared : bool
+        Whether the hinge is squared.
+    side_weights : ndarray of shape (n_machines, 2) or None
+        Factors on the costs of each machine's negative and positive rows.
+    """
+
+    code: Code
+    squared: bool = False
+    side_weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -18,6 +41,11 @@ class Problem:
 
     Attributes
     ----------
+    X : array, csr_array or Objects
+        The caller's validated samples.
+    kernel : Kernel
+    strategy : Machines or Formulation
+        What to train: a reduction's machines, or one joint machine.
     rows : ndarray of shape (n_rows,)
         The caller's rows that take part, grouped by class.
     class_start : ndarray of shape (n_classes + 1,)
@@ -33,6 +61,9 @@ class Problem:
         Whether there is an intercept. It is never penalised.
     """
 
+    X: Any
+    kernel: Kernel
+    strategy: Machines | Formulation
     rows: Indices
     class_start: Indices
     costs: Floats
@@ -49,36 +80,21 @@ class Problem:
         """The class of each row."""
         return np.repeat(np.arange(self.n_classes), np.diff(self.class_start))
 
+    @property
+    def is_pairwise(self) -> bool:
+        return isinstance(self.strategy, Machines) and self.strategy.code.is_pairwise
 
-@dataclass(frozen=True)
-class Machines:
-    """The two-class machines of a reduction.
-
-    Attributes
-    ----------
-    code : ndarray of shape (n_classes, n_machines) or None
-        Each class's side in each machine: -1, +1, or 0 to take no part. None stands for all pairs
-        in the order of `numpy.triu_indices`, with +1 for the first class. Multilabel targets make
-        each row a class of its own.
-    squared : bool
-        Whether the hinge is squared.
-    side_weights : ndarray of shape (n_machines, 2) or None
-        Factors on the costs of each machine's negative and positive rows.
-    """
-
-    code: Code | None
-    squared: bool = False
-    side_weights: Floats | None = None
-
-    def count(self, n_classes: int) -> int:
-        """Return the number of machines."""
-        return n_classes * (n_classes - 1) // 2 if self.code is None else self.code.shape[1]
+    @property
+    def n_problems(self) -> int:
+        """How many optimisation problems each set of costs makes."""
+        return self.strategy.code.n_machines if isinstance(self.strategy, Machines) else 1
 
 
 @dataclass(frozen=True)
-class Limits:
-    """When to stop, and what to spend. The time limit is the team's."""
+class Settings:
+    """How to solve, when to stop, and what to spend. The time limit is the team's."""
 
+    solver: str = "auto"
     tol: float = 1e-3
     max_iter: int = -1
     cache_bytes: int = 2**30

@@ -10,8 +10,7 @@ from scipy.sparse import csr_array, issparse, vstack
 
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
-from mlsvm._kernels.kernel import Kernel
-from mlsvm._solvers.problem import Solution
+from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._typing import Indices
 
 
@@ -41,12 +40,13 @@ def mix_outputs(first: Solution, second: Solution, takes_second: NDArray[np.bool
     return Solution(**{name: mix(one, getattr(second, name)) for name, one in vars(first).items()})
 
 
-def expansion_over(solution: Solution, kernel: Kernel, X: Any, rows: Indices) -> Expansion:
-    """Return what scores new rows by a solution over ``X[rows]``."""
+def expansion_over(solution: Solution, problem: Problem) -> Expansion:
+    """Return what scores new rows by a solution of the problem."""
     if solution.coef is not None:
         return LinearExpansion(solution.coef, solution.intercept)
     support, dual_coef = solution.support()
-    return KernelExpansion(make_basis(kernel, X, rows[support]), dual_coef, solution.intercept)
+    basis = make_basis(problem.kernel, problem.X, problem.rows[support])
+    return KernelExpansion(basis, dual_coef, solution.intercept)
 
 
 def renumber_rows(solution: Solution, new_numbers: Indices, n_rows: int) -> Solution:

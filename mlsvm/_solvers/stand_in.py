@@ -7,20 +7,18 @@ multipliers are feasible for all the rows, and so a warm start can go on from th
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from mlsvm._kernels.kernel import Kernel
+from mlsvm._codes.code import Code
 from mlsvm._native.team import Team
 from mlsvm._solvers.deadlines import share_of_time, unfinished
-from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.mistakes import cost_of_mistakes
 from mlsvm._solvers.problem import Machines, Problem, Solution
 from mlsvm._solvers.solutions import mix_outputs, renumber_rows
 from mlsvm._solvers.status import Status
 
-type _Solver = Callable[[Problem, Machines | Formulation], Solution]
+type _Solver = Callable[[Problem], Solution]
 
 _GROWTH = 4  # from one sample to the next
 _FEWEST_ROWS = 200
@@ -32,25 +30,18 @@ _SOLVERS_SHARE = 0.93  # the rest is for judging between two models
 _NEAR_GAP = 0.1  # a machine that has come this far is better than any sample's
 
 
-def solve_with_stand_in(
-    solve: _Solver,
-    kernel: Kernel,
-    X: Any,
-    problem: Problem,
-    model: Machines | Formulation,
-    team: Team,
-) -> Solution:
+def solve_with_stand_in(solve: _Solver, problem: Problem, team: Team) -> Solution:
     """Solve for one set of costs. Machines that are cut short are replaced if that is better."""
 
     def judge(solution: Solution) -> float:
-        return cost_of_mistakes(solution, kernel, X, problem, model, team).sum()
+        return cost_of_mistakes(solution, problem, team).sum()
 
-    stride = _first_stride(problem, model)
+    stride = _first_stride(problem)
     if stride == 1:
-        return solve(problem, model)
+        return solve(problem)
     time_before = team.time_left()
     with share_of_time(team, _SOLVERS_SHARE):
-        best = _solve_sample(solve, problem, model, stride, team)
+        best = _solve_sample(solve, problem, stride, team)
     # Much of the smallest sample's time goes on the model's arrays, as it will in each mixing.
     mixing_seconds = (time_before - team.time_left()) / 2
     while stride > 1 and Status.REACHED_MAX_TIME not in best.status:
@@ -61,7 +52,7 @@ def solve_with_stand_in(
         is_cheap = stride > 2 * _LEAST_STRIDE and _GROWTH * seconds < _SAMPLES_SHARE * time_before
         stride = 1 if is_in_reach and not is_cheap else max(stride // _GROWTH, 1)
         with share_of_time(team, min(_SOLVERS_SHARE, 1 - mixing_seconds / time_before)):
-            latest = _solve_sample(solve, problem, model, stride, team)
+            latest = _solve_sample(solve, problem, stride, team)
         best = _with_stand_ins(latest, unfinished(best), judge)
     return best if stride == 1 else unfinished(best)
 
@@ -79,42 +70,42 @@ def _with_stand_ins(
     return min(replaced, mix_outputs(latest, earlier, is_empty), key=judge)
 
 
-def _first_stride(problem: Problem, model: Machines | Formulation) -> int:
+def _first_stride(problem: Problem) -> int:
     """Return the step between the rows of the smallest sample, or 1 if there are too few."""
-    n_strata = 1 if _has_a_class_for_each_row(problem, model) else problem.n_classes
+    n_strata = 1 if _has_a_class_for_each_row(problem) else problem.n_classes
     stride = len(problem.rows) // max(_FEWEST_ROWS, _FEWEST_ROWS_PER_CLASS * n_strata)
     # With many classes even a large sample is worth its time, or the last machines may get none.
     has_many_classes = _FEWEST_ROWS_PER_CLASS * n_strata > _FEWEST_ROWS
     return stride if stride >= (_GROWTH if has_many_classes else _LEAST_STRIDE) else 1
 
 
-def _has_a_class_for_each_row(problem: Problem, model: Machines | Formulation) -> bool:
+def _has_a_class_for_each_row(problem: Problem) -> bool:
     """Return whether the targets are multilabel, or as good as that."""
-    has_code = isinstance(model, Machines) and model.code is not None
+    has_code = isinstance(problem.strategy, Machines) and not problem.is_pairwise
     return has_code and problem.n_classes == len(problem.rows)
 
 
-def _solve_sample(
-    solve: _Solver, problem: Problem, model: Machines | Formulation, stride: int, team: Team
-) -> Solution:
+def _solve_sample(solve: _Solver, problem: Problem, stride: int, team: Team) -> Solution:
     """Solve on one in `stride` of each class's rows."""
     if stride == 1:
-        return solve(problem, model)
-    n_rows = len(problem.rows)
-    if _has_a_class_for_each_row(problem, model):
-        assert isinstance(model, Machines) and model.code is not None
+        return solve(problem)
+    n_rows, strategy = len(problem.rows), problem.strategy
+    if _has_a_class_for_each_row(problem):
+        assert isinstance(strategy, Machines)
         chosen = np.arange(0, n_rows, stride)
-        model, class_start = replace(model, code=model.code[chosen]), np.arange(len(chosen) + 1)
+        strategy = replace(strategy, code=Code.of_matrix(strategy.code.matrix(chosen)))
+        class_start = np.arange(len(chosen) + 1)
     else:
         place_in_class = np.arange(n_rows) - problem.class_start[problem.labels]
         chosen = np.flatnonzero(place_in_class % stride == 0)
         class_start = chosen.searchsorted(problem.class_start)
     sample = replace(
         problem,
+        strategy=strategy,
         rows=problem.rows[chosen],
         class_start=class_start,
         costs=problem.costs.take(chosen, axis=1),
     )
-    solution = solve(sample, model)
+    solution = solve(sample)
     team.advance(-int(np.sum(solution.status != Status.REACHED_MAX_TIME)))  # no progress
     return renumber_rows(solution, chosen, n_rows)

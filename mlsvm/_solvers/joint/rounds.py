@@ -21,7 +21,7 @@ from mlsvm._solvers.joint.free import (
 )
 from mlsvm._solvers.joint.intercepts import central_shift
 from mlsvm._solvers.joint.referee import Referee
-from mlsvm._solvers.problem import Limits, Solution
+from mlsvm._solvers.problem import Settings, Solution
 from mlsvm._solvers.status import Status
 from mlsvm._typing import Floats, Indices
 
@@ -63,7 +63,7 @@ class Rounds:
         formulation: Formulation,
         labels: Indices,
         costs: Floats,
-        limits: Limits,
+        limits: Settings,
     ) -> None:
         ascent.start(formulation, labels, costs, limits.seed)
         self.ascent = ascent

@@ -11,12 +11,12 @@ from mlsvm._solvers.joint.ascent import Ascent
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.rounds import Rounds
 from mlsvm._solvers.precision import solve_in_rising_precision
-from mlsvm._solvers.problem import Limits, Problem, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 from mlsvm._solvers.status import Status
 
 
 def solve_joint(
-    basis: Basis, problem: Problem, formulation: Formulation, limits: Limits, team: Team
+    basis: Basis, problem: Problem, formulation: Formulation, limits: Settings, team: Team
 ) -> list[Solution]:
     """Return a `Solution` for each set of costs, with an output for each class."""
     solutions: dict[int, Solution] = {}
@@ -42,7 +42,7 @@ def _solve(
     problem: Problem,
     variant: int,
     formulation: Formulation,
-    limits: Limits,
+    limits: Settings,
     solutions: dict[int, Solution],
 ) -> Solution:
     """Solve for one set of costs, over the classes that it leaves in."""

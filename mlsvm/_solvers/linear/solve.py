@@ -13,7 +13,8 @@ from mlsvm._solvers.linear.design import Samples
 from mlsvm._solvers.linear.joint_machine import train_joint
 from mlsvm._solvers.linear.machines import train_machines
 from mlsvm._solvers.linear.sparse_columns import SparseColumns
-from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._solvers.problem import Machines, Problem, Solution
+from mlsvm._solvers.problem import Settings as Limits
 from mlsvm._typing import Indices, Matrix
 
 METHODS = ("dca", "newton")

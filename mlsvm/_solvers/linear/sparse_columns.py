@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlsvm._kernels.centre import MOSTLY_STORED, less_centre, sparse_centre
-from mlsvm._kernels.columns import count_by_column
+from mlsvm._data.centre import MOSTLY_STORED, less_centre, sparse_centre
+from mlsvm._data.columns import count_by_column
 from mlsvm._solvers.problem import Solution
 from mlsvm._typing import Floats, Indices
 

@@ -1,7 +1,7 @@
 from mlsvm._kernels.basis import Basis
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Limits, Machines, Problem, Solution
+from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
 
 def solve_machines(
-    basis: Basis, problem: Problem, machines: Machines, limits: Limits, team: Team
+    basis: Basis, problem: Problem, machines: Machines, limits: Settings, team: Team
 ) -> list[Solution]: ...

@@ -2,7 +2,7 @@
 
     converter   the same inside skl2onnx's graphs
     classifier  the inputs, the outputs, and the split of a batch into blocks
-    decoding    from raw scores to class scores, as in `mlsvm._multiclass`
+    decoding    from raw scores to class scores, as in `mlsvm._model`
     expansion   from rows to raw scores, as in `mlsvm._kernels`
     distances   for the RBF and laplacian kernels, accurate wherever the rows lie
     matrices    products with a constant matrix, dense or sparse

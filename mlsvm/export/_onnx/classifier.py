@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, helper
 
+from mlsvm._calibration.calibration import Calibrated
 from mlsvm._estimators.one_vs_rest import OneVsRestSVC
-from mlsvm._multiclass.calibration import Calibrated
-from mlsvm._multiclass.model import UNDERFLOW
+from mlsvm._model.model import UNDERFLOW
 from mlsvm._version import __version__
 from mlsvm.export._onnx.decoding import class_scores, log_expit
 from mlsvm.export._onnx.expansion import raw_scores

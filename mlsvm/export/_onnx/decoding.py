@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
-from mlsvm._multiclass.calibration import (
+from mlsvm._calibration.calibration import (
     LEAST_COUPLED,
     LEAST_PAIRWISE,
     TIE,
@@ -17,8 +17,8 @@ from mlsvm._multiclass.calibration import (
     Sigmoids,
     Softmax,
 )
-from mlsvm._multiclass.code_words import LARGEST_EXPONENT, NearestCodeWord
-from mlsvm._multiclass.decoders import LEAD, Eliminations, HighestScore, Votes
+from mlsvm._model.code_words import LARGEST_EXPONENT, NearestCodeWord
+from mlsvm._model.decoders import LEAD, Eliminations, HighestScore, Votes
 from mlsvm._typing import Indices
 from mlsvm.export._onnx.coupling import couple
 from mlsvm.export._onnx.graph import DOUBLE, INT64, Tensor

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array, issparse
 
-from mlsvm._multiclass.model import UNDERFLOW
+from mlsvm._model.model import UNDERFLOW
 from mlsvm._typing import Floats
 from mlsvm.export._onnx.graph import Tensor
 from mlsvm.export._onnx.matrices import by_groups, dense, is_worth_keeping_sparse, multiply

@@ -1,0 +1,1 @@
+"""Learn probabilities from the scores of held-out rows."""

@@ -1,0 +1,66 @@
+"""Spread the machines of one large reduction over the workers of a Dask cluster."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from mlsvm._cluster.client import dask_client, map_on_cluster, threads_of_workers
+from mlsvm._native.team import Team
+from mlsvm._native.threads import working_team
+from mlsvm._solvers.dispatch import solve
+from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
+from mlsvm._solvers.solutions import stack_outputs
+
+# In rough nanoseconds: what it takes to repay a trip to the cluster, and a call to a solver.
+_LEAST_WORK = 2e8
+_LEAST_WORK_PER_MACHINE = 5e5
+_FEATURES_PER_NANOSECOND = 32
+
+_SHARES_OF_PAIRS_PER_THREAD = 4  # pairs differ in difficulty, and lose nothing by being apart
+
+
+def solve_here_or_spread(
+    problem: Problem, settings: Settings, team: Team, n_jobs: int | None
+) -> list[Solution]:
+    """Return a solution for each set of costs, from the cluster if there is one worth using."""
+    may_spread = problem.n_problems > 1 and team.deadline == np.inf  # a queue keeps no deadline
+    client = dask_client() if may_spread else None
+    if client is None or not _is_large(problem):
+        return solve(problem, settings, team)
+
+    threads, n_machines = threads_of_workers(client), problem.n_problems
+    # Columns of a code share a cache, so they are split no further than need be.
+    n_shares = sum(threads) * (_SHARES_OF_PAIRS_PER_THREAD if problem.is_pairwise else 1)
+    n_shares = min(n_shares, n_machines)
+    edges = [share * n_machines // n_shares for share in range(n_shares + 1)]
+    shares = [slice(start, stop) for start, stop in pairwise(edges)]
+    job = problem, replace(settings, cache_bytes=settings.cache_bytes // max(threads)), n_jobs
+    parts = {}
+    for share, solutions in map_on_cluster(client, _solve_share, job, shares):
+        parts[share] = solutions
+        team.advance(len(solutions) * (edges[share + 1] - edges[share]))
+        team.raise_if_stopped()  # also moves the progress bar
+    return list(map(stack_outputs, zip(*map(parts.get, range(n_shares)), strict=True)))
+
+
+def _is_large(problem: Problem) -> bool:
+    assert isinstance(problem.strategy, Machines)
+    n_rows = problem.strategy.code.count_rows(np.diff(problem.class_start)).mean()
+    n_features = problem.X.size / problem.X.shape[0]  # stored values, if X is sparse
+    work = n_rows**2 * (1 + n_features / _FEATURES_PER_NANOSECOND)
+    return work >= max(_LEAST_WORK_PER_MACHINE, _LEAST_WORK / problem.n_problems)
+
+
+def _solve_share(job: tuple[Problem, Settings, int | None], share: slice) -> list[Solution]:
+    problem, settings, n_jobs = job
+    machines, initial = problem.strategy, problem.initial
+    assert isinstance(machines, Machines)
+    weights = None if machines.side_weights is None else machines.side_weights[share]
+    part = replace(
+        problem,
+        strategy=replace(machines, code=machines.code.take_machines(share), side_weights=weights),
+        initial=None if initial is None else initial[share],
+    )
+    with working_team(n_jobs) as team:
+        return solve(part, settings, team)

@@ -1,0 +1,1 @@
+"""Codes: the side that each class takes in each two-class machine."""

@@ -1,0 +1,60 @@
+"""Which classes each two-class machine tells apart."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from mlsvm._typing import Floats, Indices, Signs
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """Machine m gives class ``classes[m, j]`` the sign ``signs[m, j]``: -1, +1, or 0 for no part.
+
+    One of the two arrays has a single row, which all machines share. A matrix shares the list of
+    all classes. Pairs share their two signs, and so take little room among thousands of classes.
+    """
+
+    n_classes: int
+    classes: NDArray[np.intc]  # rising along each row
+    signs: Signs
+    is_pairwise: bool
+
+    @classmethod
+    def of_matrix(cls, matrix: Signs) -> Code:
+        """Return the code with a row of the matrix for each class."""
+        return cls(len(matrix), np.arange(len(matrix), dtype=np.intc)[None], matrix.T, False)
+
+    @classmethod
+    def of_pairs(cls, n_classes: int) -> Code:
+        """Return all pairs in the order of `numpy.triu_indices`, positive for the first class."""
+        pairs = np.stack(np.triu_indices(n_classes, 1), axis=1, dtype=np.intc)
+        return cls(n_classes, pairs, np.array([[1, -1]], np.int8), True)
+
+    @property
+    def n_machines(self) -> int:
+        return max(len(self.classes), len(self.signs))
+
+    def take_machines(self, machines: slice) -> Code:
+        if self.is_pairwise:
+            return replace(self, classes=self.classes[machines])
+        return replace(self, signs=self.signs[machines])
+
+    def matrix(self, classes: Indices | slice = slice(None)) -> Signs:
+        """Return the classes' words, of shape (n_classes, n_machines)."""
+        if self.is_pairwise:
+            return (self.members(1) - self.members(-1))[classes].astype(np.int8).toarray()
+        return self.signs.T[classes]
+
+    def members(self, sign: int) -> Floats | csr_array:
+        """Return 1 where a class has this sign in a machine, of shape (n_classes, n_machines)."""
+        if not self.is_pairwise:
+            return (sign == self.signs.T).astype(float)
+        places = self.classes[:, int(sign < 0)], np.arange(self.n_machines)
+        return csr_array((np.ones(self.n_machines), places), (self.n_classes, self.n_machines))
+
+    def count_rows(self, class_sizes: Indices) -> Indices:
+        """Return how many rows each machine trains on."""
+        return np.einsum("mj,mj->m", class_sizes[self.classes], self.signs != 0)

@@ -1,0 +1,146 @@
+"""From a model's raw scores to a score for each class, and to the winner."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from mlsvm._kernels.expansion import Expansion, KernelExpansion
+from mlsvm._model.voting import eliminate, play_tournament, tally
+from mlsvm._native.team import Team
+from mlsvm._typing import Floats, Indices
+
+LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
+_ROUNDING = 1e-8  # generous, for a float64 score
+_VALUES_PER_BLOCK = 2**22  # bounds the memory that a prediction works in
+_VALUES_PER_TASK = 2**16  # stays near the core
+
+
+def split_rows(X: Any, n_rows: int, values_per_row: int) -> list[slice]:
+    """Split some rows of X into blocks, given the room that each needs besides its own."""
+    row_size = values_per_row + (X.nnz // X.shape[0] if issparse(X) else 0)
+    return _slices(n_rows, 1 + _VALUES_PER_BLOCK // row_size)
+
+
+def _slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+class Decoder(ABC):
+    """A rule for choosing among the classes that were trained."""
+
+    @abstractmethod
+    def class_scores(self, raw: Floats) -> Floats:
+        """Return an array of shape (n_rows, n_classes) whose argmax is the winner."""
+
+    def score_of_second(self, scores: Floats) -> Floats:
+        """Reduce the scores of two classes to one that is positive if the second wins."""
+        return scores[:, 1]
+
+    def scores(self, expansion: Expansion, X: Any, team: Team) -> Floats:
+        """Return the class scores of some rows."""
+        raw = expansion.scores(X, team)
+        if raw.size <= _VALUES_PER_TASK:
+            return self.class_scores(raw)
+        tasks = _slices(len(raw), 1 + _VALUES_PER_TASK // raw.shape[1])
+        return np.concatenate(team.map(lambda rows: self.class_scores(raw[rows]), tasks))
+
+    def winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        """Return the argmax of the class scores, by a shortcut where one is sure."""
+        winners = self._sure_winners(expansion, X, team)
+        if winners is not None:
+            (doubtful,) = (winners < 0).nonzero()
+            if len(doubtful) == 0:
+                return winners
+            winners[doubtful] = self._float64_winners(expansion, X[doubtful], team)
+            if winners.min() >= 0:
+                return winners
+        # Only the very same sums as `scores` takes can break an exact tie the same way.
+        return self.scores(expansion, X, team).argmax(axis=1)
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+        """Return the winners, with -1 where the shortcut leaves doubt; None if there is none."""
+        return None
+
+    def _float64_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        """Return the winners, with -1 where even float64's rounding could decide."""
+        raw = expansion.scores(X, team)
+        sizes = np.abs(raw)
+        error = _ROUNDING * (1 + sizes.max(axis=1))
+        return np.where(sizes.min(axis=1) > error, _argmax_by(self.class_scores(raw), error), -1)
+
+
+class HighestScore(Decoder):
+    """A raw score for each class, or for two classes one that is positive for the second."""
+
+    def class_scores(self, raw: Floats) -> Floats:
+        return np.hstack([-raw, raw]) if raw.shape[1] == 1 else raw
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        return clear_winners(self, expansion, X, team)
+
+
+def clear_winners(decoder: Decoder, expansion: Expansion, X: Any, team: Team) -> Indices:
+    """Return the winners by rough scores, or -1. Decoding must not magnify the scores' errors."""
+    raw, error = expansion.rough_scores(X, team)
+    return _argmax_by(decoder.class_scores(raw), error)
+
+
+def _argmax_by(scores: Floats, error: Floats | float) -> Indices:
+    """Return each row's argmax, or -1 if it does not lead by more than the errors."""
+    winners = scores.argmax(axis=1)
+    if np.any(error):
+        n_contenders = (scores.max(axis=1) - 2 * error <= scores.T).sum(axis=0)
+        winners[n_contenders > 1] = -1
+    return winners
+
+
+@dataclass
+class Votes(Decoder):
+    """Most votes among all pairs. Ties go to the greater summed margin, or to the first class."""
+
+    n_classes: int
+    break_ties: bool
+
+    def class_scores(self, raw: Floats) -> Floats:
+        votes, margins = tally(raw, self.n_classes)
+        scores = votes + margins / (3 * (np.abs(margins) + 1))  # too little to outweigh a vote
+        return scores if self.break_ties else _raise_to_top(scores, votes.argmax(axis=1))
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
+        if not isinstance(expansion, KernelExpansion):
+            return None
+        gram = expansion.basis.gram_with(X, team, single=True, as_sources=True)
+        return play_tournament(expansion.coefficients, gram, np.arange(self.n_classes), True)
+
+
+@dataclass
+class Eliminations(Decoder):
+    """The first class left in `order` meets the last, and the loser leaves."""
+
+    order: Indices
+
+    def class_scores(self, raw: Floats) -> Floats:
+        scores = Votes(len(self.order), break_ties=True).class_scores(raw)
+        return _raise_to_top(scores, eliminate(raw, self.order))
+
+    def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        if not isinstance(expansion, KernelExpansion):
+            return eliminate(expansion.scores(X, team), self.order)
+        return self._play(expansion, X, team, single=True)
+
+    def _float64_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
+        assert isinstance(expansion, KernelExpansion)
+        return self._play(expansion, X, team, single=False)
+
+    def _play(self, expansion: KernelExpansion, X: Any, team: Team, single: bool) -> Indices:
+        gram = expansion.basis.gram_with(X, team, single, as_sources=True)
+        return play_tournament(expansion.coefficients, gram, self.order, False)
+
+
+def _raise_to_top(scores: Floats, winners: Indices) -> Floats:
+    (behind,) = (scores.argmax(axis=1) != winners).nonzero()
+    scores[behind, winners[behind]] = scores[behind].max(axis=1) + LEAD
+    return scores

@@ -1,1 +1,0 @@
-"""Codes, decoding, calibration and the joint formulations: classes in, machines out."""
