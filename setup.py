@@ -87,7 +87,7 @@ class BuildExtensions(build_ext):
         )
         for extension in self.extensions:
             extension.extra_compile_args += MSVC_FLAGS if is_msvc else GNU_FLAGS
-            if is_clang and fnmatch(extension.name, "mlsvm._kernels.*.row_loops"):
+            if is_clang and fnmatch(extension.name, "mlsvm._kernels.*.panel_loops"):
                 extension.extra_compile_args += CLANG_PANEL_FLAGS
             if SANITIZE:
                 extension.extra_compile_args += SANITIZER_FLAGS

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlsvm._solvers.problem import Solution
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 
 _CLOSE_GAP = 0.1  # leaving out a fifth of the rows changes the objective by more than this
 

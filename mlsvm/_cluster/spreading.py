@@ -8,14 +8,10 @@ import numpy as np
 from mlsvm._cluster.client import dask_client, map_on_cluster, threads_of_workers
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
+from mlsvm._solvers.choice import suits_cluster
 from mlsvm._solvers.dispatch import solve
 from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
 from mlsvm._solvers.solutions import stack_outputs
-
-# In rough nanoseconds: what it takes to repay a trip to the cluster, and a call to a solver.
-_LEAST_WORK = 2e8
-_LEAST_WORK_PER_MACHINE = 5e5
-_FEATURES_PER_NANOSECOND = 32
 
 _SHARES_OF_PAIRS_PER_THREAD = 4  # pairs differ in difficulty, and lose nothing by being apart
 
@@ -26,7 +22,7 @@ def solve_here_or_spread(
     """Return a solution for each set of costs, from the cluster if there is one worth using."""
     may_spread = problem.n_problems > 1 and team.deadline == np.inf  # a queue keeps no deadline
     client = dask_client() if may_spread else None
-    if client is None or not _is_large(problem):
+    if client is None or not suits_cluster(problem):
         return solve(problem, settings, team)
 
     threads, n_machines = threads_of_workers(client), problem.n_problems
@@ -42,14 +38,6 @@ def solve_here_or_spread(
         team.advance(len(solutions) * (edges[share + 1] - edges[share]))
         team.raise_if_stopped()  # also moves the progress bar
     return list(map(stack_outputs, zip(*map(parts.get, range(n_shares)), strict=True)))
-
-
-def _is_large(problem: Problem) -> bool:
-    assert isinstance(problem.strategy, Machines)
-    n_rows = problem.strategy.code.count_rows(np.diff(problem.class_start)).mean()
-    n_features = problem.X.size / problem.X.shape[0]  # stored values, if X is sparse
-    work = n_rows**2 * (1 + n_features / _FEATURES_PER_NANOSECOND)
-    return work >= max(_LEAST_WORK_PER_MACHINE, _LEAST_WORK / problem.n_problems)
 
 
 def _solve_share(job: tuple[Problem, Settings, int | None], share: slice) -> list[Solution]:

@@ -15,6 +15,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp
 from libc.stdint cimport uint64_t
 
+from mlsvm._native.random cimport random_below
 from mlsvm._native.vector cimport vector
 
 cdef enum:
@@ -68,14 +69,10 @@ cdef class Climber:
             for b in range(a):
                 self.column_energy += fourth_power(self.overlaps[a, b])
 
-    cdef Py_ssize_t draw(self, Py_ssize_t count) noexcept:
-        """Return a number below `count`, from a generator that is the same on every platform."""
-        self.state = self.state * 6364136223846793005ULL + 1442695040888963407ULL
-        return (self.state >> 32) * count >> 32
-
     cdef void try_swap(self) noexcept:
-        cdef Py_ssize_t a = self.draw(self.n_rows), b = self.draw(self.n_rows)
-        cdef Py_ssize_t column = self.draw(self.n_columns)
+        cdef Py_ssize_t a = random_below(&self.state, self.n_rows)
+        cdef Py_ssize_t b = random_below(&self.state, self.n_rows)
+        cdef Py_ssize_t column = random_below(&self.state, self.n_columns)
         if self.columns[column, a] == self.columns[column, b]:
             return
         cdef double row_change = self.row_change(column, a, b) + self.row_change(column, b, a)

@@ -12,8 +12,9 @@ from mlsvm._estimators.docstrings import public_estimator
 from mlsvm._estimators.parameters import Rule, is_number
 from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
 from mlsvm._native.team import Team
-from mlsvm._solvers.joint.formulation import Formulation
-from mlsvm._solvers.joint.row_steps import Kind
+from mlsvm._losses.formulation import Formulation
+from mlsvm._losses.crammer_singer import CrammerSinger
+from mlsvm._losses.gensvm import gensvm
 from mlsvm._solvers.problem import Problem, Settings, Solution
 
 
@@ -100,7 +101,7 @@ class CrammerSingerSVC(JointMachine):
     """
 
     def _strategy(self) -> Formulation:
-        return Formulation(Kind.CRAMMER_SINGER)
+        return CrammerSinger()
 
 
 @public_estimator
@@ -132,7 +133,7 @@ class WestonWatkinsSVC(JointMachine):
     """
 
     def _strategy(self) -> Formulation:
-        return Formulation(Kind.WESTON_WATKINS)
+        return Formulation()
 
 
 @public_estimator
@@ -166,7 +167,7 @@ class LeeLinWahbaSVC(JointMachine):
     """
 
     def _strategy(self) -> Formulation:
-        return Formulation(Kind.LEE_LIN_WAHBA)
+        return Formulation(sums_to_zero=True)
 
 
 @public_estimator
@@ -237,4 +238,4 @@ class GenSVC(JointMachine):
         self._store_parameters(locals())
 
     def _strategy(self) -> Formulation:
-        return Formulation(Kind.GENSVM, float(self.p), float(self.kappa))
+        return gensvm(float(self.p), float(self.kappa))

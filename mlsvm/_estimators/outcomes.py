@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mlsvm._estimators.progress import progress_bar
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Solution
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 
 _WARNINGS = {
     Status.REACHED_MAX_ITER: "reached max_iter. Raise it, or scale the features",

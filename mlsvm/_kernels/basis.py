@@ -1,5 +1,6 @@
 """A kernel together with its reference rows: the training rows, or the support vectors."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from typing import Any
@@ -9,22 +10,15 @@ from scipy.sparse import csr_array, issparse
 
 from mlsvm._data.centre import dense_centre, less_centre, sparse_centre
 from mlsvm._kernels.dense_rows import dense_rows
-from mlsvm._kernels.formula_loops import Shape
+from mlsvm._data.rows import Rows
+from mlsvm._data.used_columns import UsedColumns
 from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram, read_kernel_values
-from mlsvm._kernels.kernel import MAX_MAGNITUDE, Kernel
-from mlsvm._kernels.rows import Rows
+from mlsvm._kernels.kernel import FAMILIES, MAX_MAGNITUDE, Kernel
+from mlsvm._kernels.prepared import PreparedRows
 from mlsvm._kernels.sparse_rows import SparseRows
 from mlsvm._kernels.symmetry import refuse_asymmetry, spaced
 from mlsvm._native.team import Team
 from mlsvm._typing import Indices, Matrix
-
-_SHAPES = {
-    "linear": Shape.IDENTITY,
-    "poly": Shape.POWER,
-    "sigmoid": Shape.TANH,
-    "rbf": Shape.EXPONENTIAL,
-    "laplacian": Shape.EXPONENTIAL,
-}
 
 # The powers of ten within which values leave the solvers room to square and sum them.
 _SINGLE_RANGE = 12
@@ -120,20 +114,19 @@ class FormulaBasis(Basis):
 
     def __init__(self, kernel: Kernel, X: Matrix, rows: Indices, any_origin: bool) -> None:
         super().__init__(kernel, X, rows)
-        name = str(kernel.function)
-        self._shape = _SHAPES[name]
-        self._manhattan = name == "laplacian"
-        self._scale = {"linear": 1.0, "laplacian": kernel.gamma}.get(name, math.sqrt(kernel.gamma))
-        is_shift_invariant = self._shape == Shape.EXPONENTIAL or (name == "linear" and any_origin)
+        self._manhattan = FAMILIES[kernel.function].argument == "manhattan"
+        gamma = 1.0 if kernel.function == "linear" else kernel.gamma
+        self._scale = gamma if self._manhattan else math.sqrt(gamma)
+        is_shift_invariant = kernel.takes_distances or (kernel.function == "linear" and any_origin)
         self._may_centre = is_shift_invariant and len(rows) > 0
-        self._kept: dict[bool, Rows] = {}
+        self._kept: dict[bool, PreparedRows] = {}
 
     def gram(self, team: Team, single: bool) -> Gram:
         rows = self._prepare_reference(team, single, for_training=True)
         if not self._in_range(rows, rows, _DOUBLE_RANGE):
             del rows
             return self.gram(team, single=False)
-        return self._formula_gram(team, rows, rows)
+        return FormulaGram(team, rows, rows, self.kernel)
 
     def gram_with(self, X: Any, team: Team, single: bool, as_sources: bool) -> Gram:
         reference = self._kept.get(single)
@@ -146,34 +139,28 @@ class FormulaBasis(Basis):
         new = self._prepare_new(X, team, single)
         if not self._in_range(new, reference, _PREDICTION_RANGE):
             return self.gram_with(X, team, False, as_sources)
-        return self._formula_gram(team, *((new, reference) if as_sources else (reference, new)))
+        sources, targets = (new, reference) if as_sources else (reference, new)
+        return FormulaGram(team, sources, targets, self.kernel)
 
     @abstractmethod
     def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
         """Return ``weights @ (X[rows[which]] - centre)``."""
 
     @abstractmethod
-    def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows: ...
+    def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> PreparedRows: ...
 
     @abstractmethod
-    def _prepare_new(self, X: Matrix, team: Team, single: bool) -> Rows: ...
+    def _prepare_new(self, X: Matrix, team: Team, single: bool) -> PreparedRows: ...
 
-    def _formula_gram(self, team: Team, sources: Rows, targets: Rows) -> Gram:
-        kernel = self.kernel
-        return FormulaGram(team, sources, targets, self._shape, kernel.degree, kernel.coef0)
-
-    def _in_range(self, A: Rows, B: Rows, double_range: float) -> bool:
+    def _in_range(self, A: PreparedRows, B: PreparedRows, double_range: float) -> bool:
         """Return whether the kernel's values suit the rows' precision; float64 must do."""
         product = math.sqrt(A.largest_norm) * math.sqrt(B.largest_norm)
-        magnitude = 0.0
-        if self._shape == Shape.IDENTITY:
-            magnitude = math.log10(product or 1e-300)
-        elif self._shape == Shape.POWER:
-            magnitude = self.kernel.degree * math.log10(product + abs(self.kernel.coef0) or 1e-300)
+        power, offset = (0, 0) if self.kernel.is_bounded else self.kernel.growth
+        magnitude = power * math.log10(product + offset or 1e-300) if power else 0
         if A.single:
             largest = max(A.largest_norm, B.largest_norm)
             return largest < 10.0**_SINGLE_RANGE and abs(magnitude) < _SINGLE_RANGE
-        if self._shape == Shape.EXPONENTIAL or (product < math.inf and magnitude < double_range):
+        if self.kernel.takes_distances or (product < math.inf and magnitude < double_range):
             return True
         raise ValueError(
             f"The {self.kernel.function} kernel overflows on this data. Scale the features, as by "
@@ -195,67 +182,46 @@ class _DenseBasis(FormulaBasis):
         team.map(combine_columns, [np.s_[j : j + width] for j in range(0, sums.shape[1], width)])
         return sums
 
-    def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows:
+    def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> PreparedRows:
         # Training makes no float64 copy of float32 data.
-        copy = single or not for_training or self.X.dtype == np.float64
-        return self._prepare(self.X, self.rows, team, single, copy)
+        may_copy = single or not for_training or self.X.dtype == np.float64
+        return self._prepare(self.X, self.rows, team, single, may_copy)
 
-    def _prepare_new(self, X: Matrix, team: Team, single: bool) -> Rows:
+    def _prepare_new(self, X: Matrix, team: Team, single: bool) -> PreparedRows:
         X = X.toarray(order="C") if isinstance(X, csr_array) else X
-        return self._prepare(X, np.arange(len(X)), team, single, copy=True)
+        return self._prepare(X, None, team, single, may_copy=True)
 
-    def _prepare(self, X: Any, rows: Indices, team: Team, single: bool, copy: bool) -> Rows:
-        return dense_rows(
-            X,
-            rows,
-            self.centre,
-            self._scale,
-            team,
-            single=single,
-            manhattan=self._manhattan,
-            copy=copy,
-        )
+    def _prepare(self, X: Any, rows: Any, team: Team, single: bool, may_copy: bool) -> PreparedRows:
+        options = {"single": single, "manhattan": self._manhattan, "copy": may_copy}
+        return dense_rows(X, rows, self.centre, self._scale, team, **options)
 
 
 class _SparseBasis(FormulaBasis):
     def __init__(self, kernel: Kernel, X: Any, rows: Indices, any_origin: bool) -> None:
         super().__init__(kernel, X, rows, any_origin)
-        self._columns: Indices | None = None
-        if X.shape[1] > np.diff(X.indptr)[rows].sum():  # as after hashing: drop the empty ones
-            self._columns = np.unique(X[rows].indices)
+        is_mostly_empty = X.shape[1] > np.diff(X.indptr)[rows].sum()
+        self._columns = UsedColumns(X[rows]) if is_mostly_empty else None
         self.centre = sparse_centre(X, rows) if self._may_centre else csr_array((1, X.shape[1]))
         offsets = np.abs(self.centre.data) * self._scale
         norm = offsets.sum() if self._manhattan else np.vdot(offsets, offsets)
-        if self._shape == Shape.EXPONENTIAL and norm < _HARMLESS_NORM:
+        if kernel.takes_distances and norm < _HARMLESS_NORM:
             self.centre.data[:] = 0
             self.centre.eliminate_zeros()
 
     def combine(self, weights: csr_array, which: Indices, team: Team) -> Any:
         return weights @ less_centre(self.X[self.rows[which]], self.centre)
 
-    def _narrow(self, X: csr_array) -> csr_array:
-        """Renumber the columns in use. The rest share a last one, which counts only in norms."""
-        if self._columns is None:
-            return X
-        known = np.r_[self._columns, np.intp(-1)]
-        places = np.searchsorted(self._columns, X.indices)
-        places[known[places] != X.indices] = len(self._columns)
-        return csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(known)))
+    def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> PreparedRows:
+        return self._prepare(self.X[self.rows], Rows(self.X, self.rows), single)
 
-    def _prepare_reference(self, team: Team, single: bool, for_training: bool) -> Rows:
-        return self._prepare(self.X[self.rows], self.X, self.rows, single)
-
-    def _prepare_new(self, X: Matrix, team: Team, single: bool) -> Rows:
+    def _prepare_new(self, X: Matrix, team: Team, single: bool) -> PreparedRows:
         X = X if isinstance(X, csr_array) else csr_array(X)
-        return self._prepare(X, X, np.arange(X.shape[0]), single)
+        return self._prepare(X, Rows(X), single)
 
-    def _prepare(self, X: csr_array, whole: csr_array, rows: Indices, single: bool) -> Rows:
-        """Prepare X, which is ``whole[rows]``."""
-        X = self._narrow(less_centre(X, self.centre))
+    def _prepare(self, X: csr_array, originals: Rows, single: bool) -> PreparedRows:
+        X = less_centre(X, self.centre)
+        X = copy.copy(X) if self._columns is None else self._columns.narrow(X)
         values = np.empty(len(X.data), np.float32 if single else np.float64)
         with np.errstate(over="ignore"):  # shows in the norms
-            np.multiply(X.data, self._scale, out=values, dtype=float, casting="same_kind")
-        prepared = SparseRows(values, X.indices, X.indptr, X.shape[1], manhattan=self._manhattan)
-        if self._shape == Shape.EXPONENTIAL:
-            prepared.keep_originals(whole, rows, self._scale)
-        return prepared
+            X.data = np.multiply(X.data, self._scale, values, dtype=float, casting="same_kind")
+        return SparseRows(originals, Rows(X), self._scale, manhattan=self._manhattan)

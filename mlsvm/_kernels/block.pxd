@@ -6,6 +6,7 @@ from mlsvm._native.vector cimport vector
 
 cdef enum:
     MAX_BLOCK = 512  # sets the size of tiles, which bounds the scratch memory
+    SLAB = 1024  # features taken at once, so that scratch memory does not grow with the width
     PANEL_WIDTH = 32  # targets in a panel; a block starts at a multiple of it
 
 cdef struct Selection:

@@ -2,7 +2,7 @@ cimport cython
 
 from mlsvm._native.vector cimport vector
 
-cdef struct Slot:
+cdef struct CacheSlot:
     char* row
     Py_ssize_t source
     Py_ssize_t last_used
@@ -21,7 +21,7 @@ cdef class RowCache:
     cdef size_t n_slabs_used
     cdef char* free_start
     cdef char* free_end
-    cdef vector[Slot] slots
+    cdef vector[CacheSlot] slots
     cdef vector[Py_ssize_t] slot_of_source
     cdef Py_ssize_t now
     cdef size_t hand

@@ -59,9 +59,9 @@ cdef class RowCache:
         """Return room for a new row, which the caller must fill, or NULL if there is none."""
         self.worth[source] += self.worth_of_miss
         cdef char* row = self._unused_room(self.worth[source] >= 1)
-        cdef Slot* slot
+        cdef CacheSlot* slot
         if row != NULL:
-            self.slots.push_back(Slot(row, source, self.now))
+            self.slots.push_back(CacheSlot(row, source, self.now))
             self.slot_of_source[source] = self.slots.size() - 1
             return row
         while self.n_inspected < self.slots.size():

@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from mlsvm._kernels.rows import Rows
+from mlsvm._kernels.prepared import PreparedRows
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
@@ -16,4 +16,4 @@ def dense_rows(
     single: bool,
     manhattan: bool,
     copy: bool,
-) -> Rows: ...
+) -> PreparedRows: ...

@@ -10,24 +10,26 @@ import numpy as np
 cimport cython
 from libc.string cimport memcpy, memset
 
+from mlsvm._data.rows cimport Rows, values_of
+from mlsvm._data.scores cimport product_cost
 from mlsvm._kernels.block cimport (
-    MAX_BLOCK, PANEL_WIDTH, Block, Selection, Workspace, is_consecutive, locate, value_size,
+    MAX_BLOCK, PANEL_WIDTH, SLAB, Block, Selection, Workspace, is_consecutive, locate, value_size,
 )
-from mlsvm._kernels.row_loops cimport (
+from mlsvm._kernels.panel_loops cimport (
     Conversion, PanelProduct, convert, convert_into_lane, multiply_panels, norm, norm_of_difference,
     register_bytes,
 )
-from mlsvm._kernels.rows cimport Rows
+from mlsvm._kernels.prepared cimport PreparedRows
 from mlsvm._native.blas cimport Strided, multiply_by_transpose
 from mlsvm._native.buffers cimport address_of
+from mlsvm._native.costs cimport BLAS_BYTE, MANHATTAN_BYTE, PANEL_BYTE
 from mlsvm._native.memory cimport count_pieces, scratch
-from mlsvm._native.team cimport Team
+from mlsvm._native.team cimport Team, items_per_task
 
 cdef enum:
-    SLAB = 1024  # features taken at once, so that scratch memory does not grow with the width
     NARROW = 256  # features whose panel fits the first-level cache
+    STRIP = 24  # sources, a multiple of what the registers hold, whose products stay in that cache
     PANELS_BYTES = 1 << 18  # that every source meets in turn, in the second-level cache
-    VALUES_PER_TASK = 65536
 
 
 def dense_rows(X, rows, centre, scale, Team team, *, single, manhattan, copy):
@@ -35,48 +37,40 @@ def dense_rows(X, rows, centre, scale, Team team, *, single, manhattan, copy):
     is_narrow = 4 * X.shape[1] <= register_bytes()
     kind = PanelRows if manhattan or is_narrow or (copy and has_avx512()) else BlasRows
     cdef DenseRows prepared = kind(X, rows, centre, scale, single, manhattan, copy)
-    cdef Py_ssize_t n_tasks = count_pieces(prepared.n_rows, prepared._rows_per_task())
+    cdef Py_ssize_t size = items_per_task(product_cost(&prepared.originals.view, X.shape[1]))
     cdef int thread = team.current_thread()
     with nogil:
-        team.for_each(prepare_rows, <void*>prepared, n_tasks, thread)
+        team.for_ranges(prepare_rows, <void*>prepared, prepared.n_rows, size, thread)
     prepared._find_largest_norm()
     return prepared
 
 
-cdef int prepare_rows(void* rows, Py_ssize_t task, int _thread) except -1 nogil:
-    cdef Py_ssize_t row, size = (<DenseRows>rows)._rows_per_task()
-    for row in range(task * size, min((task + 1) * size, (<DenseRows>rows).n_rows)):
+cdef int prepare_rows(void* rows, Py_ssize_t first, Py_ssize_t stop, int _thread) except -1 nogil:
+    cdef Py_ssize_t row
+    for row in range(first, stop):
         (<DenseRows>rows)._prepare(row)
     return 0
 
 
-cdef class DenseRows(Rows):
+cdef class DenseRows(PreparedRows):
     cdef list owners
-    cdef Strided raw
     cdef Strided copied  # NULL without a copy
-    cdef const Py_ssize_t* raw_row
     cdef Conversion conversion
 
     def __init__(self, X, rows, centre, scale, single, manhattan):
-        super().__init__(len(rows), X.shape[1], single, manhattan)
-        self.owners = [X, rows, centre]
-        self.raw = Strided(<char*>address_of(X), self.n_features)
-        self.raw_row = <const Py_ssize_t*>address_of(rows)
+        super().__init__(Rows(X, rows), scale, X.shape[1], single, manhattan)
+        self.owners = [centre]
         self.conversion = Conversion(
-            <const double*>address_of(centre), scale, X.dtype == np.float32, single
+            <const double*>address_of(centre), scale, self.originals.view.single, single
         )
 
-    cdef Py_ssize_t _rows_per_task(self) noexcept nogil:
-        return count_pieces(VALUES_PER_TASK, self.n_features)
-
     cdef const char* _raw(self, Py_ssize_t row) noexcept nogil:
-        return locate(self.raw, self.raw_row[row], 0, self.conversion.from_single)
+        return values_of(&self.originals.view, self.originals.rows[row])
 
-    cdef double distance(self, Py_ssize_t row, Rows targets, Py_ssize_t target) noexcept nogil:
+    cdef double distance(self, Py_ssize_t row, Rows others, Py_ssize_t other) noexcept nogil:
         return norm_of_difference(
-            self._raw(row), self.conversion.from_single,
-            (<DenseRows>targets)._raw(target), (<DenseRows>targets).conversion.from_single,
-            self.n_features, self.conversion.scale, self.manhattan,
+            self._raw(row), self.originals.view.single, values_of(&others.view, others.rows[other]),
+            others.view.single, self.n_features, self.scale, self.manhattan,
         )
 
     cdef void _prepare(self, Py_ssize_t row) noexcept nogil:
@@ -97,10 +91,10 @@ cdef class BlasRows(DenseRows):
     def __init__(self, X, rows, centre, scale, single, manhattan, copy):
         super().__init__(X, rows, centre, scale, single, manhattan)
         self.strip_height = MAX_BLOCK
-        self.product_cost = self.n_features * 0.003 * value_size(self.single)
+        self.product_cost = self.n_features * BLAS_BYTE * value_size(self.single)
         if copy:
             self.owners.append(np.empty((self.n_rows, self.n_features), "f4" if single else "f8"))
-            self.copied = Strided(<char*>address_of(self.owners[3]), self.n_features)
+            self.copied = Strided(<char*>address_of(self.owners[1]), self.n_features)
 
     cdef Strided _slab(
         self, Selection rows, Py_ssize_t first, Py_ssize_t width, char* room
@@ -120,7 +114,7 @@ cdef class BlasRows(DenseRows):
                        width * value_size(self.single))
         return out
 
-    cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
+    cdef int multiply(self, PreparedRows targets, Block block, Workspace* space) except -1 nogil:
         cdef Py_ssize_t row_bytes = min(self.n_features, <Py_ssize_t>SLAB) * value_size(self.single)
         cdef char* source_room = scratch(space.sources, block.sources.count * row_bytes)
         cdef char* target_room = scratch(space.targets, block.targets.rows.count * row_bytes)
@@ -141,8 +135,8 @@ cdef class PanelRows(DenseRows):
     def __init__(self, X, rows, centre, scale, single, manhattan, copy):
         super().__init__(X, rows, centre, scale, single, manhattan)
         self.packed_bytes = self.n_features * value_size(self.single)
-        self.strip_height = MAX_BLOCK if self.n_features > NARROW else 8 if has_avx512() else 6
-        self.product_cost = self.packed_bytes * (0.006 if manhattan else 0.002)
+        self.strip_height = MAX_BLOCK if self.n_features > NARROW else STRIP
+        self.product_cost = self.packed_bytes * (MANHATTAN_BYTE if manhattan else PANEL_BYTE)
 
     cdef void pack(self, Selection rows, char* panel) noexcept nogil:
         cdef Py_ssize_t piece, lane, first, item = value_size(self.single)
@@ -158,7 +152,7 @@ cdef class PanelRows(DenseRows):
             memset(panel + (first * PANEL_WIDTH + rows.count) * item, 0,
                    (PANEL_WIDTH - rows.count) * item)
 
-    cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
+    cdef int multiply(self, PreparedRows targets, Block block, Workspace* space) except -1 nogil:
         cdef Py_ssize_t piece, n_slabs = count_pieces(self.packed_bytes, SLAB * sizeof(float))
         cdef Py_ssize_t width = count_pieces(self.n_features, n_slabs)
         for piece in range(n_slabs):

@@ -25,7 +25,7 @@ cdef class RowReader:
 
     cdef int read_all(self) except -1
     cdef int read(self, Py_ssize_t row, const char* kernel_row) except -1 nogil
-    cdef int _read_band(self, Py_ssize_t band, int thread) except -1 nogil
+    cdef int _read_band(self, Py_ssize_t first, Py_ssize_t height, int thread) except -1 nogil
 
 
 cdef inline double error_bound(

@@ -13,14 +13,14 @@ from mlsvm._kernels.block cimport (
     MAX_BLOCK, Block, TargetMemory, count_from, everything, locate, value_size,
 )
 from mlsvm._kernels.matrix cimport KernelMatrix
-from mlsvm._kernels.sum_loops cimport Outputs, Term, sparse_dot
+from mlsvm._kernels.sum_loops cimport Outputs, Term, weighted_sum
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.memory cimport count_pieces, padded, scratch
 
 cdef enum:
-    MIN_BAND_HEIGHT = 16
-    SHORT_BAND_BYTES = 1 << 19
-    TALL_BAND_BYTES = 1 << 24
+    MIN_BAND_HEIGHT = 16  # rows that share each pass over the support vectors
+    SHORT_BAND_BYTES = 1 << 19  # stays in the second-level cache
+    TALL_BAND_BYTES = 1 << 24  # bounds each thread's memory
 
 
 cdef class Coefficients:
@@ -53,7 +53,7 @@ cdef class Coefficients:
         cdef Py_ssize_t start = self.starts[output], n = self.starts[output + 1] - start
         if n == 0:
             return self.intercepts[output]
-        return self.intercepts[output] + sparse_dot(
+        return self.intercepts[output] + weighted_sum(
             &self.weights[start], &self.positions[start], n, kernel_row, single
         )
 
@@ -114,18 +114,18 @@ cdef class RowReader:
         raise NotImplementedError
 
     cdef int read_all(self) except -1:
-        cdef Py_ssize_t n_bands = count_pieces(self.gram.n_sources, self.band_height)
         cdef int thread = self.gram.team.current_thread()
         cdef vector[Py_ssize_t] targets
         cdef TargetMemory memory
         count_from(0, self.gram.n_targets, targets)
         with nogil:
             self.gram.as_targets(everything(targets), &memory, &self.support, thread)
-            return self.gram.team.for_each(read_band, <void*>self, n_bands, thread)
+            return self.gram.team.for_ranges(
+                read_band, <void*>self, self.gram.n_sources, self.band_height, thread
+            )
 
-    cdef int _read_band(self, Py_ssize_t band, int thread) except -1 nogil:
-        cdef Py_ssize_t i, first = band * self.band_height
-        cdef Py_ssize_t height = min(self.band_height, self.gram.n_sources - first)
+    cdef int _read_band(self, Py_ssize_t first, Py_ssize_t height, int thread) except -1 nogil:
+        cdef Py_ssize_t i
         cdef vector[Py_ssize_t] sources
         count_from(first, height, sources)
         cdef Strided out = Strided(NULL, padded(self.gram.n_targets))
@@ -137,8 +137,8 @@ cdef class RowReader:
         return 0
 
 
-cdef int read_band(void* reader, Py_ssize_t band, int thread) except -1 nogil:
-    return (<RowReader>reader)._read_band(band, thread)
+cdef int read_band(void* reader, Py_ssize_t first, Py_ssize_t stop, int thread) except -1 nogil:
+    return (<RowReader>reader)._read_band(first, stop - first, thread)
 
 
 @cython.final

@@ -16,7 +16,7 @@ from mlsvm._kernels.evaluation import (
     scores_side_by_side,
 )
 from mlsvm._kernels.gram import Gram
-from mlsvm._kernels.sparse_product_loops import multiply
+from mlsvm._data.scores import sparse_scores
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats
 
@@ -108,7 +108,7 @@ class LinearExpansion(Expansion):
 
     def _products(self, X: Any, team: Team) -> Floats:
         if issparse(X) and not issparse(self._weights):
-            return multiply(X, self._weights_by_feature, team)
+            return sparse_scores(X, self._weights_by_feature, team)
         n_rows = X.shape[0]
         rows_per_task = 1 + _VALUES_PER_LINEAR_TASK // (X.size // n_rows + self.n_outputs)
         if n_rows <= rows_per_task:

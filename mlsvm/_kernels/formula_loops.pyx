@@ -1,16 +1,18 @@
 """Turn products of rows into kernel values. The rows are already scaled by gamma.
 
-    IDENTITY     p
-    POWER        (p + coef0) ** degree
-    TANH         tanh(p + coef0)
-    EXPONENTIAL  exp(2 p - source's norm - target's norm)
-
-Literals are cast to `floating`, or C would widen the float32 loops to float64.
+Each loop serves both precisions, and has no call or branch, so that it vectorises. Literals are cast
+to `floating`, or C would widen the float32 loops to float64.
 """
 
 from cython cimport floating
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
+
+cpdef enum Function:  # of a product p, or of the distance d = source's norm + target's norm - 2 p
+    IDENTITY  # p
+    POWER  # (p + coef0) ** degree
+    TANH  # tanh(p + coef0)
+    EXPONENTIAL  # exp(-d)
 
 cdef const double LOG2_E = 1.4426950408889634
 
@@ -20,6 +22,10 @@ cdef double FLOOR32 = -80, FLOOR64 = -800, CEILING = 0
 
 cdef enum:
     STRIP = 64
+
+
+cdef Formula make_formula(kernel) except *:
+    return Formula(Function[kernel.family.function], kernel.degree, kernel.coef0)
 
 
 cdef inline floating exp2_near_zero(floating x) noexcept nogil:
@@ -115,11 +121,11 @@ cdef inline void apply_typed(
     const Formula* formula, floating* values, Py_ssize_t n, double source_norm,
     const floating* target_norms,
 ) noexcept nogil:
-    if formula.shape == EXPONENTIAL:
+    if formula.function == EXPONENTIAL:
         exponentials(values, n, <floating>source_norm, target_norms)
-    elif formula.shape == TANH:
+    elif formula.function == TANH:
         tanhs(values, n, <floating>formula.coef0)
-    elif formula.shape == POWER:
+    elif formula.function == POWER:
         powers(values, n, <floating>formula.coef0, formula.degree)
 
 
@@ -136,43 +142,27 @@ cdef void apply_formula(
 
 cdef inline Py_ssize_t bound_distances_typed(
     floating* values, Py_ssize_t n, floating source_norm, const floating* target_norms,
-    floating trust,
+    floating trust, floating reach,
 ) noexcept nogil:
     cdef Py_ssize_t t
     cdef int n_beyond = 0
     for t in range(n):
-        values[t] = trust * (source_norm + target_norms[t]) - <floating>2 * values[t]
-        n_beyond += values[t] > <floating>BEYOND_REACH
+        values[t] -= trust * (source_norm + target_norms[t]) / <floating>2
+        n_beyond += values[t] < -reach / <floating>2
     return n - n_beyond
 
 
 cdef Py_ssize_t bound_distances(
     char* products, Py_ssize_t n, double source_norm, const char* target_norms, double doubt,
-    bint single,
+    double reach, bint single,
 ) noexcept nogil:
-    """Replace products by lower bounds on the distances, and count those that may be in reach.
+    """Make each product minus half a lower bound on the distance. Count those within `reach`.
 
     A distance's error is at most `doubt` times the sum of its two norms.
     """
     if single:
-        return bound_distances_typed(
-            <float*>products, n, <float>source_norm, <const float*>target_norms, <float>(1 - doubt)
-        )
+        return bound_distances_typed(<float*>products, n, <float>source_norm,
+                                     <const float*>target_norms, <float>(1 - doubt), <float>reach)
     return bound_distances_typed(
-        <double*>products, n, source_norm, <const double*>target_norms, 1 - doubt
+        <double*>products, n, source_norm, <const double*>target_norms, 1 - doubt, reach
     )
-
-
-cdef inline void decay_typed(floating* values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t t
-    cdef floating floor = FLOOR32 if floating is float else FLOOR64, ceiling = CEILING
-    for t in range(n):
-        values[t] = exp2_within(<floating>(<floating>(-LOG2_E) * values[t]), floor, ceiling)
-
-
-cdef void decay_with_distance(char* distances, Py_ssize_t n, bint single) noexcept nogil:
-    """Replace each distance d by exp(-d)."""
-    if single:
-        decay_typed(<float*>distances, n)
-    else:
-        decay_typed(<double*>distances, n)

@@ -2,9 +2,6 @@ from mlsvm._kernels.block cimport Block, Selection, TargetMemory, Targets, Works
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
 
-cdef enum:
-    COSTLY_KERNEL = 2  # nanoseconds a value, above which it pays to compute none twice
-
 
 cdef class Gram:
     cdef readonly Team team

@@ -3,8 +3,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from mlsvm._kernels.formula_loops import Shape
-from mlsvm._kernels.rows import Rows
+from mlsvm._kernels.kernel import Kernel
+from mlsvm._kernels.prepared import PreparedRows
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
@@ -20,7 +20,7 @@ class Gram:
 
 class FormulaGram(Gram):
     def __init__(
-        self, team: Team, sources: Rows, targets: Rows, shape: Shape, degree: int, coef0: float
+        self, team: Team, sources: PreparedRows, targets: PreparedRows, kernel: Kernel
     ) -> None: ...
 
 class StoredGram(Gram):

@@ -9,24 +9,30 @@ from mlsvm._kernels.kernel import MAX_MAGNITUDE
 
 cimport cython
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport fabs, pow, sqrt
+from libc.math cimport pow, sqrt
 from libc.string cimport memcpy
 
-from mlsvm._kernels.block cimport MAX_BLOCK, PANEL_WIDTH, load, locate, part, store, value_size
-from mlsvm._kernels.formula_loops cimport (
-    BEYOND_REACH, EXPONENTIAL, POWER, TANH, Formula, Shape, apply_formula, bound_distances,
-    decay_with_distance,
+from mlsvm._kernels.block cimport (
+    MAX_BLOCK, PANEL_WIDTH, SLAB, load, locate, part, store, value_size,
 )
-from mlsvm._kernels.rows cimport Rows
+from mlsvm._kernels.formula_loops cimport Formula, apply_formula, bound_distances, make_formula
+from mlsvm._kernels.prepared cimport PreparedRows
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.buffers cimport address_of
+from mlsvm._native.costs cimport (
+    CALLABLE_VALUE, FORMULA_BYTE, LONGEST_TASK, PICK_VALUE, SHORTEST_TILE,
+)
 from mlsvm._native.memory cimport count_pieces
 
-# Nanoseconds. Shorter tasks are not worth sharing out; longer ones would delay Ctrl-C.
-cdef double SHORTEST_TASK = 2e5
-cdef double LONGEST_TASK = 5e7
-
 cdef double FAR_NORM = 1e5  # up to here, a float64 distance is good to about 1e-10
+
+cdef enum:
+    WIDEST_TILE = 2 * MAX_BLOCK
+    NARROWEST_TILE = 2 * PANEL_WIDTH  # that is worth a thread
+    N_SAMPLED = 8  # sources, among which one near the centre is likely
+    TELLING_TERMS = 256  # a product's error grows with its terms, until most of them are small
+
+cdef double[WIDEST_TILE] ZERO_NORMS
 
 cdef struct Tiling:
     void* gram
@@ -55,7 +61,7 @@ cdef class Gram:
         self.n_targets = n_targets
         self.single = single
         self.cost = cost
-        self.widest_tile = 2 * MAX_BLOCK
+        self.widest_tile = WIDEST_TILE
         self.workspaces.resize(team.n_threads)
 
     cdef int as_targets(
@@ -87,7 +93,7 @@ cdef class Gram:
     @property
     def least_rounding_error(self):
         """The least among a few sources."""
-        return min([self.rounding_error(self.n_sources * i // 8) for i in range(8)])
+        return min([self.rounding_error(self.n_sources * i // N_SAMPLED) for i in range(N_SAMPLED)])
 
     cdef int fill(self, Block block, int thread) except -1 nogil:
         """Fill a block of any size, with any threads that are idle."""
@@ -106,7 +112,9 @@ cdef class Gram:
         cdef Py_ssize_t n_tiles = max(
             count_pieces(n_targets, self.widest_tile),
             <Py_ssize_t>(duration / LONGEST_TASK),
-            <Py_ssize_t>min(duration / SHORTEST_TASK, self.team.n_threads, n_targets // 64),
+            <Py_ssize_t>min(
+                duration / SHORTEST_TILE, self.team.n_threads, n_targets // NARROWEST_TILE
+            ),
         )
         return count_pieces(n_targets, n_tiles * PANEL_WIDTH) * PANEL_WIDTH
 
@@ -134,15 +142,17 @@ cdef class FormulaGram(Gram):
     others get direct differences.
     """
 
-    cdef Rows sources
-    cdef Rows targets
+    cdef PreparedRows sources
+    cdef PreparedRows targets
     cdef Formula formula
+    cdef bint takes_distances, is_bounded
+    cdef double reach, power, offset
     cdef double epsilon
     cdef double product_error  # relative, and typical
-    cdef double distance_doubt  # relative to the norms, and at worst
+    cdef double doubt  # of a distance: relative to the norms, and at worst
 
-    def __init__(self, Team team, Rows sources, Rows targets, Shape shape, degree, coef0):
-        cost = sources.product_cost + 0.04 * value_size(sources.single)
+    def __init__(self, Team team, PreparedRows sources, PreparedRows targets, kernel):
+        cost = sources.product_cost + FORMULA_BYTE * value_size(sources.single)
         super().__init__(team, sources.n_rows, targets.n_rows, sources.single, cost)
         self.sources = sources
         self.targets = targets
@@ -150,11 +160,13 @@ cdef class FormulaGram(Gram):
         self.likes_tall_blocks = sources.strip_height >= MAX_BLOCK
         if self.likes_tall_blocks and not self.packed_bytes:
             self.widest_tile = MAX_BLOCK
-        self.formula = Formula(shape, degree, coef0)
+        self.formula = make_formula(kernel)
+        self.takes_distances, self.is_bounded = kernel.takes_distances, kernel.is_bounded
+        self.reach, (self.power, self.offset) = kernel.family.reach, kernel.growth
         self.epsilon = (FLT_EPSILON if self.single else DBL_EPSILON) / 2
-        # It grows with the number of terms, until they are so many that most are small.
-        self.product_error = self.epsilon * (1 + sqrt(min(sources.n_terms, 256)) / 16)
-        self.distance_doubt = self.epsilon * (2 * min(sources.n_features, 1024) + 16)
+        self.product_error = self.epsilon * (1 + sqrt(min(sources.n_terms / TELLING_TERMS, 1)))
+        # Each term of a sum rounds twice, and a few more roundings prepare and combine the sums.
+        self.doubt = self.epsilon * (2 * min(sources.n_features, <Py_ssize_t>SLAB) + 16)
 
     cdef int as_targets(
         self, Selection rows, TargetMemory* memory, Targets* out, int thread
@@ -178,15 +190,17 @@ cdef class FormulaGram(Gram):
         """Turn one source's products into kernel values."""
         cdef Py_ssize_t t, n = targets.rows.count
         cdef double distance, norm = self.sources.norm_of_row[source]
-        if self.formula.shape != EXPONENTIAL or norm <= FAR_NORM:
+        if not self.takes_distances or norm <= FAR_NORM:
             apply_formula(&self.formula, row, n, norm, targets.norms, self.single)
             return
-        if bound_distances(row, n, norm, targets.norms, self.distance_doubt, self.single):
+        if bound_distances(row, n, norm, targets.norms, self.doubt, self.reach, self.single):
             for t in range(n):
-                if not load(row, t, self.single) > BEYOND_REACH:  # or lost to overflow
-                    distance = self.sources.distance(source, self.targets, targets.rows.indices[t])
-                    store(row, t, distance, self.single)
-        decay_with_distance(row, n, self.single)
+                if not load(row, t, self.single) < -self.reach / 2:  # or lost to overflow
+                    distance = self.sources.distance(
+                        source, self.targets.originals, targets.rows.indices[t]
+                    )
+                    store(row, t, -distance / 2, self.single)
+        apply_formula(&self.formula, row, n, 0, <char*>ZERO_NORMS, self.single)
 
     cdef double rounding_error(self, Py_ssize_t source) noexcept nogil:
         return self._error(self.sources.norm_of_row[source], self.targets.largest_norm)
@@ -195,19 +209,17 @@ cdef class FormulaGram(Gram):
         return self._error(self.targets.norm_of_row[target], self.sources.largest_norm)
 
     cdef double _error(self, double norm, double largest_other_norm) noexcept nogil:
-        if self.formula.shape == EXPONENTIAL:
+        if self.takes_distances:
             # Only rows near this one give large values, and their norms are near its own.
             # Then all those are far too. Float32 would leave too many of them in doubt.
             if norm > 2 * FAR_NORM and not self.single:
                 return self.epsilon + self.product_error
             return self.epsilon + 2 * self.product_error * norm
         cdef double product = sqrt(norm * largest_other_norm)
-        if self.formula.shape == TANH:
+        if self.is_bounded:
             return self.epsilon + self.product_error * product
-        if self.formula.shape == POWER:
-            product = pow(product + fabs(self.formula.coef0), self.formula.degree)
-            return (self.epsilon + self.product_error * self.formula.degree) * product
-        return self.product_error * product
+        cdef double size = pow(product + self.offset, self.power)
+        return (self.epsilon * (self.power > 1) + self.product_error * self.power) * size
 
 
 @cython.final
@@ -221,7 +233,7 @@ cdef class StoredGram(Gram):
     cdef const Py_ssize_t* target_offsets
 
     def __init__(self, Team team, values, source_offsets, target_offsets):
-        super().__init__(team, len(source_offsets), len(target_offsets), False, 1.1)
+        super().__init__(team, len(source_offsets), len(target_offsets), False, 2 * PICK_VALUE)
         self.owners = values, source_offsets, target_offsets
         self.values = <char*>address_of(values)
         self.stored_single = values.dtype == np.float32
@@ -254,7 +266,7 @@ cdef class CallableGram(Gram):
 
     def __init__(self, Team team, function, n_rows, n_columns, transpose=False):
         n_sources, n_targets = (n_columns, n_rows) if transpose else (n_rows, n_columns)
-        super().__init__(team, n_sources, n_targets, False, 20)
+        super().__init__(team, n_sources, n_targets, False, CALLABLE_VALUE)
         self.function = function
         self.transpose = transpose
         self.likes_tall_blocks = True

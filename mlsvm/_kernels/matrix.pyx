@@ -8,20 +8,16 @@ product, and each chunk serves all outputs while it is still in the processor's 
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
-from mlsvm._kernels.block cimport (
-    MAX_BLOCK, Block, count_from, everything, locate, mirror, part, value_size,
-)
+from mlsvm._kernels.block cimport Block, count_from, everything, locate, mirror, part, value_size
 from mlsvm._kernels.sum_loops cimport add_terms, gather
+from mlsvm._native.costs cimport PICK_VALUE, READ_VALUE, STORE_BYTE
 from mlsvm._native.memory cimport count_pieces, padded, scratch
 
 cdef enum:
-    MAX_CHUNK = MAX_BLOCK // 2
-
-# Nanoseconds for a cached value: to store it in memory that the system must first provide, to read
-# it in order, and to pick it out of its row.
-cdef double FRESH_MEMORY_COST = 1.5
-cdef double READ_COST = 0.3
-cdef double PICK_COST = 0.5
+    # Rows in a chunk, as powers of two: enough to repay a block's set-up, or to stay near the core.
+    TALL_CHUNK_BITS = 8
+    SHORT_CHUNK_BITS = 6
+    VALUES_PER_LINE = 16  # picking one of them reads them all
 
 
 cdef class KernelMatrix:
@@ -37,8 +33,8 @@ cdef class KernelMatrix:
 
     def __init__(self, Gram gram, cache_bytes):
         self.gram = gram
-        storing_cost = FRESH_MEMORY_COST * value_size(gram.single) / sizeof(float)
-        self.cache = RowCache(cache_bytes, max(gram.cost - READ_COST, 0) / storing_cost)
+        storing_cost = STORE_BYTE * value_size(gram.single)
+        self.cache = RowCache(cache_bytes, max(gram.cost - READ_VALUE, 0) / storing_cost)
         self.member_memory.resize(gram.team.n_threads)
 
     cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil:
@@ -59,9 +55,9 @@ cdef class KernelMatrix:
         cdef Py_ssize_t i, n_cached = 0
         if n_members == 0:
             return 0
-        cdef double n_skipped = min(<double>self.targets.size() / n_members, 16)
+        cdef double n_skipped = min(<double>self.targets.size() / n_members, <double>VALUES_PER_LINE)
         sort(members, members + n_members)
-        if n_skipped == 1 or PICK_COST + READ_COST * n_skipped < self.gram.cost:
+        if n_skipped == 1 or PICK_VALUE + READ_VALUE * n_skipped < self.gram.cost:
             n_cached = self._copy_cached(members, n_members, out)
 
         cdef vector[Py_ssize_t] others
@@ -137,7 +133,7 @@ cdef class KernelMatrix:
         for source in self.needed:
             self.place_of_source[source] = -1
         self.time_spent += n_targets * (
-            self.missing.size() * self.gram.cost + terms.size() * READ_COST
+            self.missing.size() * self.gram.cost + terms.size() * READ_VALUE
         )
         self.n_at_once = min(self.chunk_size, <Py_ssize_t>self.missing.size())
         self.tile_width = self.gram.tile_width(self.n_at_once, n_targets)
@@ -168,7 +164,7 @@ cdef class KernelMatrix:
 
     cdef int _sort_into_chunks(self, vector[Term]& terms) except -1 nogil:
         """Group the terms by chunk, in their order, with sources numbered within the chunk."""
-        cdef Py_ssize_t shift = 8 if self.gram.likes_tall_blocks else 6
+        cdef Py_ssize_t shift = TALL_CHUNK_BITS if self.gram.likes_tall_blocks else SHORT_CHUNK_BITS
         cdef Py_ssize_t chunk, place
         cdef Term term
         self.chunk_size = 1 << shift
@@ -191,7 +187,7 @@ cdef class KernelMatrix:
         cdef bint single = self.gram.single
         cdef Py_ssize_t left = tile * self.tile_width, offset = left * value_size(single)
         cdef Py_ssize_t chunk, first, i
-        cdef const char* rows[MAX_CHUNK]
+        cdef const char* rows[1 << TALL_CHUNK_BITS]
         cdef char* stored
         cdef Block block
         block.targets = self.gram.some_of(self.ready_targets, left, self.tile_width)

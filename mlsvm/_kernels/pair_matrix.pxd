@@ -8,8 +8,8 @@ from mlsvm._native.vector cimport vector
 @cython.final
 cdef class PairMatrix(KernelMatrix):
     cdef vector[Py_ssize_t] classes_of_output  # two each; the solver sets them
-    cdef const Py_ssize_t[::1] class_start
-    cdef const Py_ssize_t[::1] class_of_row
+    cdef vector[Py_ssize_t] class_start  # among the targets
+    cdef const Py_ssize_t[::1] labels  # of the Gram's rows
     cdef list owners
     cdef vector[void*] pieces
     cdef vector[vector[Term]] class_terms

@@ -10,43 +10,44 @@ cimport cython
 
 from mlsvm._kernels.block cimport Selection, part, value_size
 from mlsvm._kernels.gram cimport Gram
-from mlsvm._native.vector cimport copy_into
 
 
 @cython.final
 cdef class PairMatrix(KernelMatrix):
-    """All rows of a Gram, grouped by class. A product updates only each output's two classes."""
+    """Rows of a Gram, grouped by class. A product updates only each output's two classes."""
 
-    def __init__(self, Gram gram, cache_bytes, class_start):
+    def __init__(self, Gram gram, cache_bytes, labels):
         super().__init__(gram, 0)
-        sizes = np.diff(class_start)
-        self.class_start = class_start
-        self.class_of_row = np.repeat(np.arange(len(sizes)), sizes)
+        self.labels, sizes = labels, np.bincount(labels)
         self.owners = [KernelMatrix(gram, int(cache_bytes / gram.n_targets * n)) for n in sizes]
         for piece in self.owners:
             self.pieces.push_back(<void*>piece)
         self.class_terms.resize(len(sizes))
 
     cdef int select(self, Selection sources, Selection targets, int thread) except -1 nogil:
-        cdef Py_ssize_t label, start
+        cdef Py_ssize_t label, start, stop = 0
         self.sources.assign(sources.indices, sources.indices + sources.count)
-        copy_into(self.targets, self.sources)
+        self.targets.assign(targets.indices, targets.indices + targets.count)
+        self.class_start.assign(1, 0)
         for label in range(<Py_ssize_t>self.pieces.size()):
-            start = self.class_start[label]
+            start = stop
+            while stop < targets.count and self.labels[targets.indices[stop]] == label:
+                stop += 1
+            self.class_start.push_back(stop)
             (<KernelMatrix>self.pieces[label]).select(
-                sources, part(targets, start, self.class_start[label + 1] - start), thread
+                sources, part(targets, start, stop - start), thread
             )
         return 0
 
     cdef const char* cached_row(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
-        cdef Py_ssize_t label = self.class_of_row[target]
+        cdef Py_ssize_t label = self.labels[self.targets[target]]
         cdef const char* row = (<KernelMatrix>self.pieces[label]).cache.peek(source)
         if row == NULL:
             return NULL
         return row - self.class_start[label] * value_size(self.gram.single)
 
     cdef Py_ssize_t end_of_piece(self, Py_ssize_t target) noexcept nogil:
-        return self.class_start[self.class_of_row[target] + 1]
+        return self.class_start[self.labels[self.targets[target]] + 1]
 
     cdef int add_product(self, vector[Term]& terms, Outputs outputs, int thread) except -1 nogil:
         cdef Term term

@@ -1,19 +1,5 @@
-from typing import Any
+from mlsvm._data.rows import Rows
+from mlsvm._kernels.prepared import PreparedRows
 
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
-
-from mlsvm._kernels.rows import Rows
-from mlsvm._typing import Indices
-
-class SparseRows(Rows):
-    def __init__(
-        self,
-        values: NDArray[Any],
-        features: NDArray[Any],
-        row_start: NDArray[Any],
-        n_features: int,
-        *,
-        manhattan: bool,
-    ) -> None: ...
-    def keep_originals(self, X: csr_array, rows: Indices, scale: float) -> None: ...
+class SparseRows(PreparedRows):
+    def __init__(self, originals: Rows, prepared: Rows, scale: float, *, manhattan: bool) -> None: ...

@@ -1,131 +1,98 @@
 """Sparse rows. Targets are scattered into dense panels, against which the sources stream."""
 
-import numpy as np
-
 cimport cython
 from libc.limits cimport INT_MAX
 from libc.string cimport memset
 
+from mlsvm._data.rows cimport Row, Rows, stored, values_of
 from mlsvm._kernels.block cimport (
     MAX_BLOCK, Block, Selection, Workspace, load, locate, part, store, value_size,
 )
-from mlsvm._kernels.row_loops cimport SPARSE_LANES, SparsePanel, multiply_sparse, norm, norm_term
-from mlsvm._kernels.rows cimport Rows
-from mlsvm._native.buffers cimport address_of
+from mlsvm._kernels.panel_loops cimport SPARSE_LANES, SparsePanel, multiply_sparse, norm, norm_term
+from mlsvm._kernels.prepared cimport PreparedRows
+from mlsvm._native.costs cimport PICK_VALUE, SPARSE_BYTE
 from mlsvm._native.memory cimport count_pieces, scratch
 
 cdef enum:
-    FEW_SOURCES = 32
+    FEW_SOURCES = SPARSE_LANES // 2  # cannot repay scattering every target
 
 
 @cython.final
-cdef class SparseRows(Rows):
-    """The rows of a CSR structure whose `values` are already centred, scaled and rounded."""
+cdef class SparseRows(PreparedRows):
+    """`prepared` holds the `originals` already centred, scaled and rounded."""
 
-    cdef object owners
-    cdef const char* values
-    cdef const int* features
-    cdef const Py_ssize_t* row_start
+    cdef Rows prepared
 
-    # The rows as they were given, for `distance`.
-    cdef object raw_owners
-    cdef const char* raw_values
-    cdef bint raw_single
-    cdef const int* raw_features
-    cdef const Py_ssize_t[::1] raw_start, raw_stop
-    cdef double scale
-
-    def __init__(self, values, features, row_start, n_features, *, manhattan):
-        super().__init__(len(row_start) - 1, n_features, values.dtype == np.float32, manhattan)
-        features = features.astype(np.intc, copy=False)
-        row_start = row_start.astype(np.intp, copy=False)
-        self.owners = values, features, row_start
-        self.values = <char*>address_of(values)
-        self.features = <const int*>address_of(features)
-        self.row_start = <const Py_ssize_t*>address_of(row_start)
-        self.strip_height = MAX_BLOCK
-        self.n_terms = len(values) / max(1.0, self.n_rows)
-        self.product_cost = 0.5 + 0.015 * value_size(self.single) * self.n_terms
-        cdef Py_ssize_t row
-        for row in range(self.n_rows):
-            self.norm_of_row[row] = norm(
-                self._values_of(row), self._length_of(row), self.manhattan, self.single
+    def __init__(self, Rows originals, Rows prepared, scale, *, manhattan):
+        self.prepared = prepared
+        super().__init__(originals, scale, prepared.view.n_features, prepared.view.single, manhattan)
+        cdef Row row
+        self.n_terms = 0
+        for row in prepared.rows:
+            self.n_terms += <double>row.length / self.n_rows
+            self.norm_of_row[row.index] = norm(
+                values_of(&prepared.view, row), row.length, self.manhattan, self.single
             )
         self._find_largest_norm()
+        self.strip_height = MAX_BLOCK
+        self.product_cost = PICK_VALUE + SPARSE_BYTE * value_size(self.single) * self.n_terms
 
-    def keep_originals(self, X, rows, scale):
-        """Note that these rows come from ``X[rows]``, whose indices are sorted."""
-        features = X.indices.astype(np.intc, copy=False)
-        self.raw_owners = X.data, features
-        self.raw_values, self.raw_single = <char*>address_of(X.data), X.dtype == np.float32
-        self.raw_features = <const int*>address_of(features)
-        self.raw_start = X.indptr[rows].astype(np.intp)
-        self.raw_stop = X.indptr[rows + 1].astype(np.intp)
-        self.scale = scale
-
-    cdef double distance(self, Py_ssize_t row, Rows targets, Py_ssize_t target) noexcept nogil:
-        cdef Py_ssize_t i = self.raw_start[row], j = (<SparseRows>targets).raw_start[target]
-        cdef int own_feature, other_feature
+    cdef double distance(self, Py_ssize_t row, Rows others, Py_ssize_t other) noexcept nogil:
+        """Merge the two rows, whose columns are sorted."""
+        cdef Row a = self.originals.rows[row], b = others.rows[other]
+        cdef Py_ssize_t i = 0, j = 0
+        cdef int a_column, b_column
         cdef double difference, total = 0
-        while True:
-            own_feature = self._raw_feature(row, i)
-            other_feature = (<SparseRows>targets)._raw_feature(target, j)
-            if own_feature == other_feature == INT_MAX:
-                return total
+        while i < a.length or j < b.length:
+            a_column = self.originals.view.columns[a.start + i] if i < a.length else INT_MAX
+            b_column = others.view.columns[b.start + j] if j < b.length else INT_MAX
             difference = 0
-            if own_feature <= other_feature:
-                difference += self._raw_value(i)
+            if a_column <= b_column:
+                difference += stored(&self.originals.view, a, i)
                 i += 1
-            if other_feature <= own_feature:
-                difference -= (<SparseRows>targets)._raw_value(j)
+            if b_column <= a_column:
+                difference -= stored(&others.view, b, j)
                 j += 1
             total += norm_term(difference * self.scale, self.manhattan)
-
-    cdef inline int _raw_feature(self, Py_ssize_t row, Py_ssize_t entry) noexcept nogil:
-        return self.raw_features[entry] if entry < self.raw_stop[row] else INT_MAX
-
-    cdef inline double _raw_value(self, Py_ssize_t entry) noexcept nogil:
-        return load(self.raw_values, entry, self.raw_single)
-
-    cdef const char* _values_of(self, Py_ssize_t row) noexcept nogil:
-        return self.values + self.row_start[row] * value_size(self.single)
-
-    cdef Py_ssize_t _length_of(self, Py_ssize_t row) noexcept nogil:
-        return self.row_start[row + 1] - self.row_start[row]
+        return total
 
     cdef int _scatter(self, Selection rows, Workspace* space, SparsePanel* panel) except -1 nogil:
         """Give each feature of `rows` a slot in a panel. All others share slot 0, of zeros."""
         cdef int* slots = space.slot_of_feature.data()
-        cdef Py_ssize_t lane, row, entry, n_slots = 1
+        cdef const int* columns = self.prepared.view.columns
+        cdef Py_ssize_t lane, entry, n_slots = 1
+        cdef Row row
         for lane in range(rows.count):
-            row = rows.indices[lane]
-            for entry in range(self.row_start[row], self.row_start[row + 1]):
-                if slots[self.features[entry]] == 0:
-                    slots[self.features[entry]] = n_slots
+            row = self.prepared.rows[rows.indices[lane]]
+            for entry in range(row.start, row.start + row.length):
+                if slots[columns[entry]] == 0:
+                    slots[columns[entry]] = n_slots
                     n_slots += 1
         cdef Py_ssize_t n_bytes = n_slots * SPARSE_LANES * value_size(self.single)
         cdef char* lanes = scratch(space.panel, n_bytes)
         memset(lanes, 0, n_bytes)
         for lane in range(rows.count):
-            row = rows.indices[lane]
-            for entry in range(self.row_start[row], self.row_start[row + 1]):
-                store(lanes, <Py_ssize_t>slots[self.features[entry]] * SPARSE_LANES + lane,
-                      load(self.values, entry, self.single), self.single)
+            row = self.prepared.rows[rows.indices[lane]]
+            for entry in range(row.length):
+                store(lanes, <Py_ssize_t>slots[columns[row.start + entry]] * SPARSE_LANES + lane,
+                      stored(&self.prepared.view, row, entry), self.single)
         panel[0] = SparsePanel(lanes, slots, rows.count, self.manhattan, self.single)
         return 0
 
     cdef void _release_slots(self, Selection rows, Workspace* space) noexcept nogil:
-        cdef Py_ssize_t lane, row, entry
+        cdef Py_ssize_t lane, entry
+        cdef Row row
         for lane in range(rows.count):
-            row = rows.indices[lane]
-            for entry in range(self.row_start[row], self.row_start[row + 1]):
-                space.slot_of_feature[self.features[entry]] = 0
+            row = self.prepared.rows[rows.indices[lane]]
+            for entry in range(row.start, row.start + row.length):
+                space.slot_of_feature[self.prepared.view.columns[entry]] = 0
 
-    cdef void _multiply_row(self, Py_ssize_t row, SparsePanel* panel, char* out) noexcept nogil:
-        multiply_sparse(panel, self.features + self.row_start[row], self._values_of(row),
-                        self._length_of(row), out)
+    cdef void _multiply_row(self, Py_ssize_t index, SparsePanel* panel, char* out) noexcept nogil:
+        cdef Row row = self.prepared.rows[index]
+        multiply_sparse(panel, self.prepared.view.columns + row.start,
+                        values_of(&self.prepared.view, row), row.length, out)
 
-    cdef int multiply(self, Rows targets, Block block, Workspace* space) except -1 nogil:
+    cdef int multiply(self, PreparedRows targets, Block block, Workspace* space) except -1 nogil:
         cdef Py_ssize_t piece, start, source
         cdef Selection packed
         cdef SparsePanel panel
@@ -143,7 +110,7 @@ cdef class SparseRows(Rows):
         return 0
 
     cdef int _multiply_few(self, SparseRows targets, Block block, Workspace* space) except -1 nogil:
-        """Swap the roles, since few sources cannot repay scattering every target."""
+        """Swap the roles: scatter the sources, and stream the targets."""
         cdef double[FEW_SOURCES] column
         cdef Py_ssize_t source, target
         cdef SparsePanel panel

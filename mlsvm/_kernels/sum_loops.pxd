@@ -13,7 +13,7 @@ cdef void add_terms(
     const Term* terms, Py_ssize_t n_terms, const char** rows, Outputs outputs, Py_ssize_t width,
     bint single,
 ) noexcept nogil
-cdef double sparse_dot(
+cdef double weighted_sum(
     const double* weights, const int* positions, Py_ssize_t n, const char* row, bint single
 ) noexcept nogil
 cdef void gather(

@@ -2,6 +2,8 @@
 
 from cython cimport floating
 
+from mlsvm._data.products cimport sparse_dot
+
 
 cdef inline void add_one_row(
     const Term* term, const floating** rows, Outputs outputs, Py_ssize_t width
@@ -81,28 +83,13 @@ cdef void add_terms(
         add_terms_typed(terms, n_terms, <const double**>rows, outputs, width)
 
 
-cdef inline double sparse_dot_typed(
-    const double* weights, const int* positions, Py_ssize_t n, const floating* row
-) noexcept nogil:
-    cdef double sum0 = 0, sum1 = 0, sum2 = 0, sum3 = 0
-    cdef Py_ssize_t entry
-    for entry in range(0, n - 3, 4):
-        sum0 += weights[entry] * row[positions[entry]]
-        sum1 += weights[entry + 1] * row[positions[entry + 1]]
-        sum2 += weights[entry + 2] * row[positions[entry + 2]]
-        sum3 += weights[entry + 3] * row[positions[entry + 3]]
-    for entry in range(n - n % 4, n):
-        sum0 += weights[entry] * row[positions[entry]]
-    return (sum0 + sum1) + (sum2 + sum3)
-
-
-cdef double sparse_dot(
+cdef double weighted_sum(
     const double* weights, const int* positions, Py_ssize_t n, const char* row, bint single
 ) noexcept nogil:
     """Return ``weights @ row[positions]``."""
     if single:
-        return sparse_dot_typed(weights, positions, n, <const float*>row)
-    return sparse_dot_typed(weights, positions, n, <const double*>row)
+        return sparse_dot(weights, positions, n, <const float*>row, 1)
+    return sparse_dot(weights, positions, n, <const double*>row, 1)
 
 
 cdef inline void gather_typed(

@@ -13,11 +13,11 @@ from mlsvm._kernels.block cimport (
     Block, Selection, TargetMemory, Targets, count_from, everything, is_consecutive, locate, mirror,
     part, value_size,
 )
-from mlsvm._kernels.gram cimport COSTLY_KERNEL, Gram
+from mlsvm._kernels.gram cimport Gram
 from mlsvm._kernels.sum_loops cimport gather
 from mlsvm._native.blas cimport Strided
 from mlsvm._native.buffers cimport address_of
-from mlsvm._native.memory cimport count_pieces
+from mlsvm._native.costs cimport COSTLY_KERNEL, READ_VALUE
 from mlsvm._native.vector cimport vector
 
 cdef enum:
@@ -48,7 +48,7 @@ cdef class WholeGram(Gram):
 
     def __init__(self, Gram original):
         n_rows = original.n_sources
-        super().__init__(original.team, n_rows, n_rows, original.single, 0.2)
+        super().__init__(original.team, n_rows, n_rows, original.single, READ_VALUE)
         self.original = original
         self.owner = np.empty((n_rows, n_rows), np.float32 if self.single else np.float64)
         self.values = Strided(<char*>address_of(self.owner), n_rows)
@@ -58,7 +58,7 @@ cdef class WholeGram(Gram):
         with nogil:
             count_from(0, self.n_sources, rows)
             original.as_targets(everything(rows), &memory, &self.all_rows, thread)
-            self.team.for_each(fill_band, <void*>self, count_pieces(self.n_sources, BAND), thread)
+            self.team.for_ranges(fill_band, <void*>self, self.n_sources, BAND, thread)
 
     cdef int _fill_band(self, Py_ssize_t first, int thread) except -1 nogil:
         cdef Block band
@@ -88,5 +88,5 @@ cdef class WholeGram(Gram):
         return self.original.rounding_error(source)
 
 
-cdef int fill_band(void* gram, Py_ssize_t band, int thread) except -1 nogil:
-    return (<WholeGram>gram)._fill_band(band * BAND, thread)
+cdef int fill_band(void* gram, Py_ssize_t first, Py_ssize_t _stop, int thread) except -1 nogil:
+    return (<WholeGram>gram)._fill_band(first, thread)

@@ -27,11 +27,17 @@ cdef extern from * nogil:
         }
     };
     struct UnsetByte { char value; UnsetByte() {} };
+    #ifdef __GNUC__
+    #define fetch_line(address) __builtin_prefetch(address)
+    #else
+    #define fetch_line(address)
+    #endif
     """
     cppclass Aligned[T]:
         pass
     cppclass UnsetByte:
         pass
+    void fetch_line(const void* address)
 
 ctypedef vector[double, Aligned[double]] Buffer
 ctypedef vector[UnsetByte, Aligned[UnsetByte]] Scratch

@@ -2,10 +2,14 @@ cimport cython
 from libcpp.atomic cimport atomic
 from libcpp.mutex cimport mutex
 
+from mlsvm._native.costs cimport SHORTEST_TASK
 from mlsvm._native.vector cimport vector
 
 # One share of a parallel loop. `thread` is below `n_threads`, and selects scratch memory.
 ctypedef int (*Task)(void* context, Py_ssize_t index, int thread) except -1 nogil
+ctypedef int (*RangeTask)(
+    void* context, Py_ssize_t first, Py_ssize_t stop, int thread
+) except -1 nogil
 
 cdef struct Loop:
     Task task
@@ -42,6 +46,9 @@ cdef class Team:
     cdef atomic[long long] n_done
 
     cdef int for_each(self, Task task, void* context, Py_ssize_t count, int thread) except -1 nogil
+    cdef int for_ranges(
+        self, RangeTask task, void* context, Py_ssize_t count, Py_ssize_t size, int thread
+    ) except -1 nogil
     cdef int check(self, int thread) except -1 nogil
     cpdef bint out_of_time(self) noexcept nogil
     cpdef double time_left(self) noexcept nogil
@@ -54,3 +61,8 @@ cdef class Team:
     cdef void _wait_for_event(self, long long n_seen, int thread) noexcept nogil
     cdef bint _retire(self, Loop* loop) noexcept nogil
     cdef void _record_failure(self) noexcept nogil
+
+
+cdef inline Py_ssize_t items_per_task(double item_cost) noexcept nogil:
+    """The size ignores the number of threads, so sums come out the same for any."""
+    return 1 + <Py_ssize_t>(SHORTEST_TASK / item_cost)

@@ -14,6 +14,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from mlsvm._native.clock cimport seconds_now
+from mlsvm._native.memory cimport count_pieces
 
 from mlsvm._native import room
 from mlsvm._native.blas_libraries import limit_this_thread
@@ -33,6 +34,12 @@ cdef extern from "Python.h":
 
 # A Task, for callers that catch the error themselves.
 ctypedef int (*UncheckedTask)(void*, Py_ssize_t, int) noexcept nogil
+
+cdef struct Ranges:
+    RangeTask task
+    void* context
+    Py_ssize_t count
+    Py_ssize_t size
 
 # All in seconds.
 cdef double HELPER_DELAY = 2e-4  # a call shorter than this cannot repay starting a thread
@@ -139,6 +146,13 @@ cdef class Team:
                 return self.check(thread)
             if not self._run_one_task(&loop, thread):
                 self._wait_for_event(n_seen, thread)
+
+    cdef int for_ranges(
+        self, RangeTask task, void* context, Py_ssize_t count, Py_ssize_t size, int thread
+    ) except -1 nogil:
+        """Run `task` on consecutive ranges of `size` indices, up to `count`."""
+        cdef Ranges ranges = Ranges(task, context, count, size)
+        return self.for_each(run_range, &ranges, count_pieces(count, size), thread)
 
     cdef int check(self, int thread) except -1 nogil:
         """Raise after Ctrl-C or another thread's error. Call it every few milliseconds."""
@@ -273,6 +287,12 @@ cdef class Team:
                 if self.error is None:
                     self.error = error
                 self.failed.store(True)
+
+
+cdef int run_range(void* context, Py_ssize_t index, int thread) except -1 nogil:
+    cdef Ranges* ranges = <Ranges*>context
+    cdef Py_ssize_t first = index * ranges.size
+    return ranges.task(ranges.context, first, min(first + ranges.size, ranges.count), thread)
 
 
 cdef int check_team(void* team, Py_ssize_t _index, int thread) except -1 nogil:

@@ -1,5 +1,8 @@
-"""Arrays in, a solution out. A solver sees no estimator and no label."""
+"""A `Problem` in, a `Solution` out. A solver sees no estimator and no label.
 
-from mlsvm._native.cpu import loops_folder
-
-__path__.append(loops_folder(__file__))
+``dispatch``   runs ``smo``, ``joint`` or ``linear``, as ``choice`` picks by estimates of ``work``
+``stopping``   when any of them stops, and the ``Status`` that says why
+``sides``, ``results``, ``present_classes``, ``momentum``, ``precision``   what else they share
+``deadlines``, ``stand_in``   make the most of a time limit
+``narrowing``  tries again where a linear problem stalls
+"""

@@ -8,10 +8,12 @@ import numpy as np
 
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 
 _SOLVERS_SHARE = 0.8  # the rest is for scoring the folds
 _LEAST_FOR_FOLDS = 1.5  # times what the model took; merely starting them all can cost that
+_MOST_PASSES = 3
+_LEAST_FOR_PASS = 0.25  # times what the passes so far took; restarting can cost nearly that
 
 
 @contextmanager
@@ -26,6 +28,15 @@ def share_of_time(team: Team, share: float) -> Iterator[None]:
         team.deadline = deadline
 
 
+def passes(team: Team) -> Iterator[None]:
+    """Yield once, and again while the time left repays restarting machines that were cut short."""
+    time_at_start = team.time_left()
+    for _ in range(_MOST_PASSES):
+        yield
+        if not team.time_left() > _LEAST_FOR_PASS * (time_at_start - team.time_left()):
+            return
+
+
 def solve_first_then_rest(
     solve: Callable[[Problem], list[Solution]], problem: Problem, team: Team
 ) -> list[Solution]:
@@ -35,7 +46,7 @@ def solve_first_then_rest(
         return solve(problem)
     with share_of_time(team, _SOLVERS_SHARE):
         time_at_start = team.time_left()
-        solutions = solve(replace(problem, costs=problem.costs[:1], parents=(-1,)))
+        solutions = solve(problem.variant(0, problem.initial))
         first, seconds = solutions[0], time_at_start - team.time_left()
         while (start := len(solutions)) < n_variants and _has_time_after(first, seconds, team):
             # Kernel folds share a cache. Linear ones share nothing, and cost much just to start.

@@ -6,7 +6,7 @@ rounding. A few huge values in an ordinary column are clipped instead. That misl
 the end of a heavy tail, so then a last try scales each column by its largest value.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -19,15 +19,15 @@ from mlsvm._data.centre import dense_centre, less_centre, sparse_centre
 from mlsvm._data.columns import count_by_column
 from mlsvm._native.team import Team
 from mlsvm._solvers.mistakes import cost_of_mistakes
-from mlsvm._solvers.problem import Problem, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 from mlsvm._solvers.solutions import mix_outputs
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 from mlsvm._typing import Floats, Indices
 
 # The widths to try, beside the narrowest column's. Only Newton's method can take the first two, at
 # which the problem may be unchanged but for rounding. The last just gives a useful model.
-NEWTON_WIDTHS = (1e7, 1e4)
-ROUGH_WIDTH = 30.0
+_NEWTON_WIDTHS = (1e7, 1e4)
+_ROUGH_WIDTH = 30.0
 
 _LOST_GAP = 0.05  # a stalled machine that is nearer than this gives way only to an optimum
 _OUTLYING = 10  # times the width that is left; values beyond are clipped
@@ -40,8 +40,7 @@ _MOST_REFINEMENTS = 12  # each gains about 15 digits, and a value may have 150
 def solve_or_narrow(
     solve: Callable[[Problem], list[Solution]],
     problem: Problem,
-    widths: Sequence[float],
-    tol: float,
+    settings: Settings,
     team: Team,
 ) -> list[Solution]:
     """Solve, and replace the machines that got nowhere by those for ever narrower columns."""
@@ -57,8 +56,9 @@ def solve_or_narrow(
 
     solutions = solve(problem)
     pending = [_is_lost(one) | (one.status == Status.STALLED) for one in solutions]
-    has_clipped = False
-    for width in widths:
+    has_clipped, tol = False, settings.tol
+    may_use_newton = settings.solver in ("auto", "newton")
+    for width in (*_NEWTON_WIDTHS, _ROUGH_WIDTH) if may_use_newton else (_ROUGH_WIDTH,):
         if not np.any(pending) or team.out_of_time():
             break
         narrowed = _Narrowed(problem, width, clips=True)
@@ -72,7 +72,7 @@ def solve_or_narrow(
                 pending[i] &= ~is_taken | _is_lost(retried)
 
     if has_clipped and any(_is_lost(one).any() for one in solutions) and not team.out_of_time():
-        narrowed = _Narrowed(problem, ROUGH_WIDTH, clips=False)
+        narrowed = _Narrowed(problem, _ROUGH_WIDTH, clips=False)
         for i, retried in enumerate(solve_again(narrowed)):
             restored = narrowed.restore(retried, tol)
             is_better = _is_lost(solutions[i]) & (judge(restored) < judge(solutions[i]))
@@ -90,7 +90,7 @@ class _Narrowed:
 
     def __init__(self, problem: Problem, width: float, clips: bool) -> None:
         X = problem.X
-        self._problem, self._may_be_exact = problem, width > ROUGH_WIDTH
+        self._problem, self._may_be_exact = problem, width > _ROUGH_WIDTH
         self._centre, self._rows = _centred(X, problem)
         rows, columns = self._rows, self._rows.indices
         widths = _typical_sizes(rows)

@@ -1,6 +1,6 @@
 """What every solver is given, and what it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from mlsvm._codes.code import Code
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._losses.formulation import Formulation
 from mlsvm._typing import Floats, Indices
 
 
@@ -89,6 +89,17 @@ class Problem:
         """How many optimisation problems each set of costs makes."""
         return self.strategy.code.n_machines if isinstance(self.strategy, Machines) else 1
 
+    @property
+    def n_values(self) -> int:
+        """How many values the rows store."""
+        if isinstance(self.X, np.ndarray):
+            return len(self.rows) * self.X.shape[1]
+        return int(np.diff(self.X.indptr)[self.rows].sum())
+
+    def variant(self, index: int, initial: csr_array | None) -> Problem:
+        """Return the problem with only one of its sets of costs."""
+        return replace(self, costs=self.costs[index, None], parents=(-1,), initial=initial)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -127,6 +138,13 @@ class Solution:
     duality_gap: Floats
     status: NDArray[np.int8]
     coef: Floats | csr_array | None = None
+
+    @classmethod
+    def of_joint(
+        cls, dual_coef: csr_array, intercept: Floats, squared_norm: Floats, n_iter: int, duality_gap: float, status: int
+    ) -> Solution:
+        figures = np.int64([n_iter]), np.float64([duality_gap]), np.int8([status])
+        return cls(dual_coef, intercept, squared_norm, *map(np.asarray, figures))
 
     def support(self) -> tuple[Indices, csr_array]:
         """Return the rows that any output uses, and `dual_coef` with only their columns."""

@@ -16,7 +16,7 @@ from mlsvm._solvers.deadlines import share_of_time, unfinished
 from mlsvm._solvers.mistakes import cost_of_mistakes
 from mlsvm._solvers.problem import Machines, Problem, Solution
 from mlsvm._solvers.solutions import mix_outputs, renumber_rows
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 
 type _Solver = Callable[[Problem], Solution]
 

@@ -15,7 +15,7 @@ from mlsvm import ECOCSVC, CrammerSingerSVC, OneVsOneSVC, OneVsRestSVC, WestonWa
 from mlsvm._calibration.folds import NO_FOLD, deal_folds
 from mlsvm._calibration.scorer import Scorer
 from mlsvm._estimators.training import Training
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._losses.formulation import Formulation
 from mlsvm._solvers.joint.row_steps import Kind, step, violations
 
 FORMULATIONS = [

@@ -9,11 +9,11 @@ from sklearn.svm import LinearSVC
 from test_linear import METHODS, blobs, categories, documents
 
 from mlsvm._native.threads import working_team
-from mlsvm._solvers.joint.formulation import Formulation
+from mlsvm._losses.formulation import Formulation
 from mlsvm._solvers.joint.row_steps import Kind
 from mlsvm._solvers.linear.solve import solve as solve_linear
 from mlsvm._solvers.problem import Problem, Settings
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Status
 
 FORMULATIONS = {
     "crammer-singer": Formulation(Kind.CRAMMER_SINGER),

@@ -1,6 +1,6 @@
-"""The joint machines: Crammer-Singer, Weston-Watkins, Lee-Lin-Wahba and GenSVM.
+"""A joint machine with any kernel, by block coordinate ascent on the dual of its formulation.
 
-`formulation` states the four problems and `row_steps` solves each for one row; nothing else
-tells them apart. `intercepts` settles what the optimum leaves open, and `free` and `flows` meet the
-constraint that intercepts add.
+``solve_joint``   each set of costs in turn, with one cache
+``rounds``        one problem: pick rows, have them improved, meet the intercept's constraint
+``block_ascent``  sweeps over those rows, whose steps stay within a ``subset`` of a ``dual_point``
 """

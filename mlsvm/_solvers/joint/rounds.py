@@ -1,7 +1,7 @@
 """Solve one joint problem with a kernel, in rounds.
 
-A round surveys all rows, picks those whose multipliers are free or wrong, and has `Ascent` sweep
-them until their violation is far lower. New support vectors are admitted gradually: most
+A round surveys all rows, picks those whose multipliers are free or wrong, and has `BlockAscent`
+sweep them until their violation is far lower. New support vectors are admitted gradually: most
 early violators never become one, and their kernel rows are never computed.
 """
 
@@ -10,44 +10,53 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlsvm._solvers.joint.ascent import Ascent
-from mlsvm._solvers.joint.flows import balancing_factors
-from mlsvm._solvers.joint.formulation import Formulation, Objectives, row_norms
-from mlsvm._solvers.joint.free import (
+from mlsvm._losses.flows import balancing_factors
+from mlsvm._losses.free import (
     BALANCED_SHARE,
     FreeMultipliers,
     imbalance_and_flows,
     traded_to_balance,
 )
-from mlsvm._solvers.joint.intercepts import central_shift
-from mlsvm._solvers.joint.referee import Referee
+from mlsvm._losses.intercepts import central_shift
+from mlsvm._losses.objective import Objective
+from mlsvm._solvers.joint.block_ascent import BlockAscent
 from mlsvm._solvers.problem import Settings, Solution
-from mlsvm._solvers.status import Status
+from mlsvm._solvers.stopping import Monitor, Status, stretch_to_try
 from mlsvm._typing import Floats, Indices
 
-_FIRST_ENTRANTS = 128
-_FIRST_ALLOWED_SHARE = 1e-2
+# Which rows a round takes, and how far it takes them.
+_NEAR_VIOLATION = 0.2  # of the worst; rows with less slack may well violate by the round's end
+_FIRST_ENTRANTS = 128  # enough to show where the boundaries lie
+_GROWTH = 0.5  # of the support; more entrants are mostly wasted, and fewer take more rounds
+_ROUND_GAIN = 0.03  # the part of the violation to leave
+_LEFT_OUT_GAIN = 0.3  # likewise of the worst one outside, beside which precision is wasted
+_LAST_AIM = 0.8  # of tol, for a last round
+_TIGHTENING, _TIGHTEST_AIM = 0.7, 0.1  # of that aim, each time that it was not the last after all
+_SWEEPS_PER_ROUND = 200  # after which the choice of rows is stale
+_MOST_SPARE_STEPS = 2 * 10**6  # beyond those, for a round late in a long solve
+
+_FIRST_ALLOWED_SHARE = 1e-2  # of each class's flow, for its imbalance; then a tenth each time
 _ASTRAY = 10  # times the least violation so far; smaller rises are part of ordinary progress
-_NEAR = 0.1  # a violation, beside the margin, at which a model is already useful
+_USEFUL = 0.1  # a violation, beside the margin, at which a model is worth going back to
 _LIGHTEST_FLOW = 1e-13  # beside the heaviest class's; any less is lost in that one's rounding
+_TOLS_PER_MARGIN = 32  # a margin that shrinks with the classes must stay well above tol
 _TINY = float(np.finfo(float).tiny)
 _EPSILON = float(np.finfo(float).eps)
-_ERROR_SPREAD = 4  # the largest rounding error among many rows, in units of the typical one
+_SUMMING_ERROR = 256 * _EPSILON  # that a score gathers over many updates
 
 
 class _Survey(NamedTuple):
     """How things stand between rounds."""
 
-    urgencies: Floats  # each row's KKT violation, or else minus its slack
+    violations: Floats  # each row's KKT violation, or else minus its slack
     support: Indices
     violation: float
+    rounding: float  # the typical error of a score
     linear_term: float  # of the dual
     squared_norm: float
 
 
-class _Point(NamedTuple):
-    """A place to go back to."""
-
+class _Checkpoint(NamedTuple):
     violation: float
     support: Indices
     multipliers: Floats
@@ -55,55 +64,41 @@ class _Point(NamedTuple):
 
 
 class Rounds:
-    """One set of costs, which is positive for some row of every class that `labels` names."""
+    """One objective, in which every class has a row of positive cost, after `n_iter` steps."""
 
     def __init__(
-        self,
-        ascent: Ascent,
-        formulation: Formulation,
-        labels: Indices,
-        costs: Floats,
-        limits: Settings,
+        self, ascent: BlockAscent, objective: Objective, settings: Settings, n_iter: int
     ) -> None:
-        ascent.start(formulation, labels, costs, limits.seed)
-        self.ascent = ascent
-        self.formulation = formulation
-        self.labels = labels
-        self.costs = costs
-        self.fit_intercept = ascent.fit_intercept
-        self.max_iter = limits.max_iter
-        self.n_classes = len(ascent.intercept)
-        self.margin = formulation.margin(self.n_classes)
-        # Lee-Lin-Wahba's margin shrinks with the number of classes, and must stay well above tol.
-        self.tol = limits.tol * min(1, 32 * self.margin)
-        self.referee = Referee(self.tol, limits.max_iter, ascent.single, len(labels))
-        self.n_iter = 0
-        self.nearest: _Point | None = None  # to the optimum, of those that were near it
-        self.rounding = 0.0
-        self.allowed_share = np.inf  # of each class's flow, for its imbalance
-        self.aim = 0.8  # the share of tol that a last round aims at
+        self.ascent, self.point = ascent, ascent.start(objective, settings.seed)
+        self.objective, self.fit_intercept = objective, ascent.fit_intercept
+        self.n_iter, self.max_iter = n_iter, settings.max_iter
+        self.margin = objective.formulation.margin(objective.n_classes)
+        self.tol = settings.tol * min(1, _TOLS_PER_MARGIN * self.margin)
+        self.monitor = Monitor(self.tol, self.max_iter, ascent.single, len(objective.labels))
+        self.nearest: _Checkpoint | None = None  # to the optimum, of those that were useful
+        self.allowed_share = np.inf
+        self.aim = _LAST_AIM
 
-    def start_from(self, coefficients: Floats) -> None:
-        """Move to the feasible point nearest to a guess."""
-        formulation, ascent = self.formulation, self.ascent
-        guess = formulation.feasible(formulation.multipliers(coefficients, self.labels), self.costs)
-        support = np.flatnonzero(guess.any(axis=1))
-        self._move(support, guess[support])
-        if self.fit_intercept:
-            errors = formulation.errors(
-                ascent.scores[support] + ascent.intercept, self.labels[support]
-            )
-            ascent.intercept[:] += self._free(support).intercept_shift(errors)
+    def solve(self, guess: Floats | None) -> Solution:
+        """Start from zero, or from feasible multipliers."""
+        if guess is not None:
+            support = np.flatnonzero(guess.any(axis=1))
+            self._move(support, guess[support])
+            if self.fit_intercept:
+                objective = self.objective[support]
+                errors = objective.errors(self.point.scores[support] + self.point.intercept)
+                shift = FreeMultipliers(objective, guess[support]).intercept_shift(errors)
+                self.point.intercept[:] += shift
+        return self._solution(self._run())
 
-    def run(self) -> Status:
+    def _run(self) -> Status:
         """Play rounds until there is a reason to stop, and return it."""
         is_balanced = not self.fit_intercept
         while True:
             survey = self._survey()
-            objective = survey.linear_term - survey.squared_norm / 2
-            out_of_time = self.ascent.out_of_time()
-            status = self.referee.review(
-                self.n_iter, survey.violation, self.rounding, objective, out_of_time
+            dual = survey.linear_term - survey.squared_norm / 2
+            status = self.monitor.review(
+                self.n_iter, survey.violation, survey.rounding, dual, self.ascent.out_of_time()
             )
             if status == Status.RUNNING and self._is_hopeless(survey):
                 status = Status.STALLED
@@ -120,58 +115,44 @@ class Rounds:
                 self._improve(survey)
                 is_balanced = not self.fit_intercept
 
-    def solution(self, status: Status) -> Solution:
+    def _solution(self, status: Status) -> Solution:
         """Return the current point, with its central intercept."""
-        formulation, rows = self.formulation, np.flatnonzero(self.costs)
-        labels, costs = self.labels[rows], self.costs[rows]
-        multipliers, scores = self.ascent.multipliers[rows], self.ascent.scores[rows]
-        intercept = self.ascent.intercept - self.ascent.intercept.mean()
-        errors = formulation.errors(scores + intercept, labels)
+        objective, multipliers, scores = self.objective, self.point.multipliers, self.point.scores
+        intercept = self.point.intercept - self.point.intercept.mean()
         if self.fit_intercept and status == Status.CONVERGED:
-            class_start = np.searchsorted(labels, np.arange(self.n_classes + 1))
-            shift = central_shift(formulation, multipliers, errors, costs, class_start)
-            if shift.any():
-                intercept += shift
-                errors = formulation.errors(scores + intercept, labels)
+            intercept += central_shift(objective, multipliers, scores + intercept)
+        errors = objective.errors(scores + intercept)
+        if objective.formulation.is_hard:
+            worst = errors[objective.costs > 0].max()
+            status = self.monitor.status_of_hard_margin(status, worst, self.margin)
 
-        shortfall = errors[np.isinf(costs)].max(initial=-np.inf) + 2 * self.rounding
-        if status == Status.STALLED and shortfall >= self.margin / 2:
-            status = Status.INSEPARABLE
-        coefficients = formulation.coefficients(multipliers, labels)
+        coefficients = objective.coefficients(multipliers)
         squared_norms = np.einsum("ic,ic->c", coefficients, scores)
-        objectives = Objectives(
-            formulation.primal(errors, costs, squared_norms.sum()),
-            formulation.dual(multipliers, costs, squared_norms.sum()),
-        )
-        sparse = csr_array(coefficients.T)
-        dual_coef = csr_array(
-            (sparse.data, rows.take(sparse.indices), sparse.indptr),
-            (self.n_classes, len(self.costs)),
-        )
-        figures = [self.n_iter], [objectives.relative_gap], np.array([status], np.int8)
-        return Solution(dual_coef, intercept, squared_norms, *map(np.array, figures))
+        primal = objective.primal(errors, squared_norms.sum())
+        gap = self.monitor.relative_gap(primal, objective.dual(multipliers, squared_norms.sum()))
+        dual_coef = csr_array(coefficients.T)
+        return Solution.of_joint(dual_coef, intercept, squared_norms, self.n_iter, gap, status)
 
     def _survey(self) -> _Survey:
-        """Measure the current point, and renew its imbalance and its estimated rounding error."""
-        ascent = self.ascent
-        urgencies, totals = ascent.survey()
+        """Measure the current point, and renew its imbalance."""
+        ascent, point = self.ascent, self.point
+        violations, totals = ascent.survey()
         support = np.flatnonzero(totals)
-        T = self.formulation.coefficients(ascent.multipliers[support], self.labels[support])
-        ascent.imbalance[:] = T.sum(axis=0)
+        T = self.objective[support].coefficients(point.multipliers[support])
+        point.imbalance[:] = T.sum(axis=0)
         if self.allowed_share < np.inf:
             self._allow_imbalance(T)
         errors = np.maximum(ascent.rounding_errors[support], _EPSILON * ascent.kernel_scale)
-        noise = np.linalg.norm(T * errors[:, None], axis=0).max()
-        self.rounding = _ERROR_SPREAD * (noise + 256 * _EPSILON)
-        violation = max(urgencies.max(), ascent.imbalance_violation)
-        squared_norm = float(np.vdot(T, ascent.scores[support]))
-        return _Survey(urgencies, support, violation, self.margin * totals.sum(), squared_norm)
+        rounding = np.linalg.norm(T * errors[:, None], axis=0).max() + _SUMMING_ERROR
+        violation = max(violations.max(), ascent.imbalance_violation)
+        terms = self.margin * totals.sum(), float(np.vdot(T, point.scores[support]))
+        return _Survey(violations, support, violation, rounding, *terms)
 
     def _remember(self, survey: _Survey) -> None:
-        least = _NEAR * self.margin if self.nearest is None else self.nearest.violation
+        least = _USEFUL * self.margin if self.nearest is None else self.nearest.violation
         if survey.violation < least:
-            multipliers, intercept = self.ascent.multipliers[survey.support], self.ascent.intercept
-            self.nearest = _Point(survey.violation, survey.support, multipliers, intercept.copy())
+            state = self.point.multipliers[survey.support], self.point.intercept.copy()
+            self.nearest = _Checkpoint(survey.violation, survey.support, *state)
 
     def _go_back(self, survey: _Survey) -> bool:
         """Return to the nearest point if momentum has since strayed, and say whether it has."""
@@ -179,81 +160,76 @@ class Rounds:
         if nearest is None or survey.violation <= _ASTRAY * nearest.violation:
             return False
         rows = np.union1d(survey.support, nearest.support)
-        multipliers = np.zeros((len(rows), self.n_classes))
+        multipliers = np.zeros((len(rows), self.objective.n_classes))
         multipliers[rows.searchsorted(nearest.support)] = nearest.multipliers
         self._move(rows, multipliers)
-        self.ascent.intercept[:] = nearest.intercept
+        self.point.intercept[:] = nearest.intercept
         return True
 
     def _is_hopeless(self, survey: _Survey) -> bool:
         """Judge only while margins are far from met, since a huge C makes a gap of any error."""
 
         def find_primal() -> float:
-            scores = self.ascent.scores + self.ascent.intercept
+            scores = self.point.scores + self.point.intercept
             return min(
-                self.formulation.primal(self.formulation.errors(f, self.labels), self.costs, norm)
+                self.objective.primal(self.objective.errors(f), norm)
                 for f, norm in [(scores, survey.squared_norm), (np.zeros_like(scores), 0)]
             )
 
-        is_far = survey.violation > self.margin / 2 and np.isfinite(self.costs).all()
-        return bool(is_far) and self.referee.is_hopeless(find_primal)
+        is_far = survey.violation > self.margin / 2 and not self.objective.formulation.is_hard
+        return bool(is_far) and self.monitor.is_hopeless(find_primal)
 
     def _improve(self, survey: _Survey) -> None:
         rows, worst_left_out = self._choose_rows(survey)
-        # Precision is wasted while violators wait outside.
-        target = max(0.03 * survey.violation, 0.3 * worst_left_out)
-        if target < self.aim * self.referee.target:
-            target = self.aim * self.referee.target
-            self.aim = max(0.7 * self.aim, 0.1)  # in case this round is not the last after all
-        max_steps = min(max(2 * self.n_iter, 10**4), 2 * 10**6) + 200 * len(rows)
+        target = max(_ROUND_GAIN * survey.violation, _LEFT_OUT_GAIN * worst_left_out)
+        if target < self.aim * self.monitor.target:
+            target = self.aim * self.monitor.target
+            self.aim = max(_TIGHTENING * self.aim, _TIGHTEST_AIM)
+        max_steps = _SWEEPS_PER_ROUND * len(rows) + min(2 * self.n_iter + 1, _MOST_SPARE_STEPS)
         if self.max_iter >= 0:
             max_steps = min(max_steps, self.max_iter - self.n_iter)
         self.n_iter += self.ascent.improve(rows, survey.violation, target, max_steps)
 
     def _choose_rows(self, survey: _Survey) -> tuple[Indices, float]:
         """Return the rows that violate or nearly do, but only the worst of the new ones."""
-        is_chosen = survey.urgencies > -0.2 * survey.violation
+        labels = self.objective.labels
+        is_chosen = survey.violations > -_NEAR_VIOLATION * survey.violation
         is_new = is_chosen.copy()
         is_new[survey.support] = False
         new = np.flatnonzero(is_new)
-        new = new[np.lexsort((-survey.urgencies[new], self.labels[new]))]
-        rank_in_class = np.arange(len(new)) - np.searchsorted(self.labels[new], self.labels[new])
+        new = new[np.lexsort((-survey.violations[new], labels[new]))]
+        rank_in_class = np.arange(len(new)) - np.searchsorted(labels[new], labels[new])
         # Each class has its quota, since with an intercept no class can move alone.
-        quota = max(_FIRST_ENTRANTS, len(survey.support) // 2) // self.n_classes
+        quota = max(_FIRST_ENTRANTS, _GROWTH * len(survey.support)) // self.objective.n_classes
         left_out = new[rank_in_class > quota]
         is_chosen[left_out] = False
-        return np.flatnonzero(is_chosen), survey.urgencies[left_out].max(initial=0)
+        return np.flatnonzero(is_chosen), survey.violations[left_out].max(initial=0)
 
     def _stretch(self, survey: _Survey) -> bool:
-        """Scale all multipliers up if that gains much, and return whether it did.
-
-        Sweeps alone approach a high bound slowly, and would never show that there is none.
-        """
-        formulation, support, squared_norm = self.formulation, survey.support, survey.squared_norm
+        """Scale all multipliers up if that gains much, and return whether it did."""
+        support, squared_norm = survey.support, survey.squared_norm
+        factor = stretch_to_try(survey.linear_term, squared_norm, np.inf)
         # Once the margin is lost in rounding, more would only lead to overflow.
-        if survey.linear_term <= max(2 * squared_norm, 0) or self.rounding > self.margin:
+        if factor == 1 or self.monitor.rounding > self.margin:
             return False
-        multipliers, costs = self.ascent.multipliers[support], self.costs[support]
-        labels = self.labels[support]
-        imbalance, flows = imbalance_and_flows(formulation.coefficients(multipliers, labels))
+        objective, multipliers = self.objective[support], self.point.multipliers[support]
+        imbalance, flows = imbalance_and_flows(objective.coefficients(multipliers))
         if self.fit_intercept and np.abs(imbalance).sum() > flows.sum() / 2:
             return False  # the dual would gain only by breaking the intercept's constraints further
-        best = 1 / max(squared_norm / survey.linear_term, 1e-3)
-        factor = min(best, (costs / row_norms(multipliers, formulation.dual_norm_order)).min())
-        if factor < 2:
+        room = (objective.bounds() / objective.dual_norms(multipliers)).min()
+        factor = stretch_to_try(survey.linear_term, squared_norm, room)
+        stretched = objective.feasible(factor * multipliers)
+        dual_before = objective.dual(multipliers, squared_norm)
+        if factor == 1 or objective.dual(stretched, factor**2 * squared_norm) <= dual_before:
             return False
-        stretched = formulation.feasible(factor * multipliers, costs)
-        dual_before = formulation.dual(multipliers, costs, squared_norm)
-        if formulation.dual(stretched, costs, factor**2 * squared_norm) <= dual_before:
-            return False
-        intercept = factor * self.ascent.intercept
+        intercept = factor * self.point.intercept
         self._move(support, stretched)
-        self.ascent.intercept[:] = intercept
+        self.point.intercept[:] = intercept
         return True
 
     def _allow_imbalance(self, coefficients: Floats) -> None:
         """Hold each class's imbalance to a share of its own flow, however light the class is."""
-        self.ascent.imbalance[:], flows = imbalance_and_flows(coefficients)
+        self.point.imbalance[:], flows = imbalance_and_flows(coefficients)
         noise = _LIGHTEST_FLOW * flows.max() + _TINY
         self.ascent.allow_imbalance(flows + noise, self.allowed_share * flows + noise, self.tol)
 
@@ -263,8 +239,7 @@ class Rounds:
         If not, or if that upsets the margins, the sweeps must come nearer by themselves.
         """
         self.allowed_share = min(self.allowed_share / 10, _FIRST_ALLOWED_SHARE)
-        multipliers, labels = self.ascent.multipliers[support], self.labels[support]
-        traded = traded_to_balance(self.formulation, multipliers, self.costs[support], labels)
+        traded = traded_to_balance(self.objective[support], self.point.multipliers[support])
         if traded is not None:
             self._move(support, traded)
         return traded is not None or self.allowed_share < BALANCED_SHARE
@@ -272,17 +247,13 @@ class Rounds:
     def _force_balance(self, support: Indices) -> None:
         """Make an unfinished point feasible, by lowering multipliers if trades will not do."""
         if not self._rebalance(support):
-            multipliers, labels = self.ascent.multipliers[support], self.labels[support]
-            flows = np.zeros((self.n_classes, self.n_classes))
+            multipliers, labels = self.point.multipliers[support], self.objective.labels[support]
+            flows = np.zeros((self.objective.n_classes,) * 2)
             np.add.at(flows, labels, multipliers)
-            self._move(support, multipliers * balancing_factors(self.formulation, flows)[labels])
-
-    def _free(self, rows: Indices) -> FreeMultipliers:
-        multipliers = self.ascent.multipliers[rows]
-        return FreeMultipliers(self.formulation, multipliers, self.costs[rows], self.labels[rows])
+            factors = balancing_factors(self.objective.formulation, flows)
+            self._move(support, multipliers * factors[labels])
 
     def _move(self, rows: Indices, multipliers: Floats) -> None:
-        changes = multipliers - self.ascent.multipliers[rows]
-        self.ascent.multipliers[rows] = multipliers
-        changes = self.formulation.coefficients(changes, self.labels[rows])
-        self.ascent.add_coefficients(rows, np.ascontiguousarray(changes))
+        changes = multipliers - self.point.multipliers[rows]
+        self.point.multipliers[rows] = multipliers
+        self.ascent.add_coefficients(rows, self.objective[rows].coefficients(changes))

@@ -1,14 +1,17 @@
 """The solvers for the linear kernel, which work on weights and never form a kernel matrix.
 
-solve           the entry points, for `machines` of a reduction or a `joint_machine`
-rounds          one problem: working sets, the `choice` of method, the duality gap
-ascent          dual coordinate ascent
-newton          Newton's method on the augmented Lagrangian, with `hessian` and `factor`
-expansion       dual coefficients for the weights of a Newton solve that stopped early
-lockstep_loops  a head start for machines that share sparse rows
-hinges          the form of every problem, filled in by `two_class`, `many_class` and `row_losses`
-sparse_columns  centres sparse rows, and drops their empty columns
-design          a problem's rows, whose products with weights are in `row_loops`
+    minimise  |W|^2 / 2 + sum_i C_i loss(z_i),     z_e = margin - (constraint e's margin)
+
+A two-class machine has one constraint for each row, and a joint machine one for each wrong class.
+
+``solve_linear``  each set of costs: a reduction's ``machines``, or a ``joint_machine``
+``solver``        one problem, from top to bottom; start here
+``primal``        the fixed problem, on a ``design`` of rows, with a ``sample`` of them
+``iterate``       weights, and a ``working_set`` with its multipliers
+``method``        improves the iterate: ``ascent``, or ``newton`` with ``hessian`` and ``factor``
+``sweeper``       one pass of ascent; or of many machines at once, in ``lockstep_loops``
+``two_class``, ``many_class``   the iterate and the sweeper for each kind of problem
+``dual_fit``      coefficients for the weights of a Newton solve that stopped early
 """
 
 from mlsvm._native.cpu import loops_folder

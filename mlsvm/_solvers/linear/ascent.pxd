@@ -1,33 +1,28 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
 from mlsvm._native.memory cimport Buffer
-from mlsvm._solvers.linear.design cimport Design
-from mlsvm._solvers.linear.hinges cimport Hinges
+from mlsvm._solvers.choice cimport Standing
+from mlsvm._solvers.linear.method cimport Method
+from mlsvm._solvers.linear.sweeper cimport Sweeper
+from mlsvm._solvers.momentum cimport Momentum
+from mlsvm._solvers.stopping cimport Progress, Status
 
 
 @cython.final
-cdef class Ascent:
-    cdef Hinges problem
-    cdef Design design
-    cdef double target
-    cdef double dual
-    cdef double limit
-    cdef double pause_at
-    cdef Py_ssize_t n_sweeps
-    cdef double n_products  # with rows, for this problem so far
-    cdef Py_ssize_t n_pauses  # likewise
-    cdef Buffer anchors
-    cdef Buffer excesses  # of the constant's weights over their anchors
+cdef class Ascent(Method):
+    cdef Sweeper sweeper
+    cdef uint64_t seed
+    cdef Progress progress
+    cdef double n_products, pause_at  # with rows, for this problem
+    cdef Py_ssize_t n_sweeps, n_pauses
 
+    cdef Momentum momentum
     cdef bint has_momentum
-    cdef Py_ssize_t n_pushes  # since it was last at rest
-    cdef Buffer previous  # the shares before the last push
-    cdef Buffer pushed  # and after it
-    cdef Buffer changes
+    cdef Buffer pushed
 
-    cdef int reset(self) except -1 nogil
-    cdef int note_balance(self) except -1 nogil
-    cdef int begin(self, double target, double n_products) except -1 nogil
-    cdef int iterate(self) except -1 nogil
-    cdef double _momentum(self) noexcept nogil
+    cdef Standing standing(self, double gap) noexcept nogil
+    cdef Status review(self, double gap) except * nogil
     cdef int _push(self) except -1 nogil
+    cdef double _follow_multipliers(self) except? -1 nogil
+    cdef bint _gains_by_stretching(self) except -1 nogil

@@ -1,66 +1,64 @@
-cimport cython
-
+from mlsvm._data.rows cimport Row, Rows, View
+from mlsvm._data.scores cimport Layout
 from mlsvm._native.memory cimport Buffer
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
-from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, Row
+from mlsvm._solvers.work cimport Size
 
-cdef int refuse_overflow(double size) except -1 nogil
-
-
-@cython.final
-cdef class Samples:
-    cdef Layout layout
-    cdef vector[Row] rows
-    cdef object owners
+# The margin ``sign * (f_output(row) - f_rival(row))``, where a rival of -1 scores zero.
+cdef struct Constraint:
+    Row row
+    int output
+    int rival
+    double sign
 
 
-@cython.final
 cdef class Design:
-    cdef Samples samples
+    cdef Rows source
     cdef Team team
-    cdef int thread
-    cdef double deadline  # on the clock, for this problem
-    cdef Layout layout
+    cdef int thread  # that is solving
     cdef vector[Row] rows
-    cdef Py_ssize_t n_weights
-    cdef double row_length  # on average
-    cdef double row_work  # of a product with an average row, in dense multiplications
-    cdef double spread  # a typical row's squared norm
-    cdef Buffer centre
-    cdef Buffer partial_sums
-    cdef Buffer transposed
-    cdef Buffer norms
+    cdef View view
+    cdef Layout layout
+    cdef Size size
+    cdef Buffer centre, partial_sums
 
     # A copy of sparse rows, with only the columns that they use.
     cdef vector[char] values
-    cdef vector[int] columns
-    cdef vector[int] used_columns
-    cdef vector[int] new_column
+    cdef vector[int] columns, used_columns, new_column
 
     cdef int take(
-        self, const Py_ssize_t* members, size_t n_members, Py_ssize_t n_outputs
+        self, const Py_ssize_t* members, size_t count, Py_ssize_t n_outputs, bint renumbers
     ) except -1 nogil
-    cdef int take_all(self, Py_ssize_t n_outputs) except -1 nogil
-    cdef int _lay_out(self, Py_ssize_t n_outputs) except -1 nogil
-    cdef int drop_unused_columns(self) except -1 nogil
-    cdef int survey(
-        self, const vector[Row]& sample, bint fit_intercept, double total_cost
-    ) except -1 nogil
-    cdef int _spare_small_values(self, const vector[Row]& sample, double* centre) except -1 nogil
-    cdef double norm(self, Row row) except -1 nogil
-    cdef Py_ssize_t intercept_at(self, Py_ssize_t output) noexcept nogil
+    cdef int _renumber_columns(self, size_t n_values) except -1 nogil
+
     cdef double intercept(self, const double* weights, Py_ssize_t output) noexcept nogil
     cdef double penalised_inner(self, const double* a, const double* b) noexcept nogil
-
-    cdef int score(
-        self, const vector[Row]& rows, const double* weights, double* scores
-    ) except -1 nogil
     cdef int measure(
         self, const vector[Constraint]& constraints, const double* weights, double* margins
     ) except -1 nogil
     cdef int accumulate(
         self, const vector[Constraint]& constraints, const double* factors, double* weights
     ) except -1 nogil
-    cdef int _transpose(self, Layout* layout, const double* weights) except -1 nogil
-    cdef Py_ssize_t _count_parts(self, Py_ssize_t n_products) noexcept nogil
+
+
+cdef void centre_outputs(Layout layout, Py_ssize_t width, double* weights) noexcept nogil
+
+
+cdef inline Py_ssize_t place(Layout layout, Py_ssize_t feature, Py_ssize_t output) noexcept nogil:
+    return feature * layout.feature_stride + output * layout.output_stride
+
+
+cdef inline Py_ssize_t intercept_at(Design design, Py_ssize_t output) noexcept nogil:
+    """Return the place among the weights of an output's constant feature."""
+    return place(design.layout, design.view.n_features, output)
+
+
+cdef inline Py_ssize_t row_end(
+    const Constraint* constraints, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    """Return the end of the run of constraints that have the same row as the `first`."""
+    cdef Py_ssize_t stop = first + 1
+    while stop < count and constraints[stop].row.index == constraints[first].row.index:
+        stop += 1
+    return stop

@@ -8,44 +8,54 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from mlsvm._solvers.linear.factor cimport factoring_work
-from mlsvm._solvers.linear.row_loops cimport (
-    Constraint,
-    Layout,
-    add_scaled,
-    add_squares,
-    centre_outputs,
-    inner,
-    place,
-    row_end,
-    scale,
-)
+from mlsvm._data.row_loops cimport add_squares
+from mlsvm._data.scores cimport Layout
+from mlsvm._data.vector_loops cimport add_scaled, inner, scale
+from mlsvm._losses.formulation cimport DualRow
+from mlsvm._native.costs cimport DENSE_ENTRY, ESTIMATE_SECONDS
+from mlsvm._solvers.linear.design cimport Constraint, intercept_at, place, row_end
 from mlsvm._solvers.stopping cimport is_past
+from mlsvm._solvers.work cimport factoring_cost
 
 cdef double FEWEST_STEPS = 30  # conjugate gradients seldom finish in fewer
-cdef double MOST_STEPS = 2000
-cdef double SECONDS_PER_WORK = 4e-10  # at most, on an ordinary core
+cdef double MOST_STEPS = 2000  # by then the direction is good enough for a line search
+cdef double VECTOR_PASSES = 10  # over the weights, in each step
+cdef double LEAST_DAMPING = 1e-9  # of a row's curvature, so that the matrix is never singular
+cdef double FIRST_JITTER = 1e-15, JITTER_GROWTH = 100  # from rounding error, in few factorings
 
 
 @cython.final
 cdef class Hessian:
-    """Set `damping`, then call `solve`. Zero `factored_width` when the working set changes."""
+    def __init__(self, Primal problem, WorkingSet working):
+        self.problem, self.working, self.factor = problem, working, Factor(problem)
 
-    def __init__(self, Hinges problem):
-        self.problem, self.design = problem, problem.design
-        self.factor = Factor(problem.design, problem.sums_to_zero)
+    cdef void reset(self) noexcept nogil:
+        """Turn to a new problem."""
+        self.inverted, self.n_steps = DIAGONAL, 0
+
+    cdef void forget_factor(self) noexcept nogil:
+        """Turn to a new working set."""
+        self.factored_width = 0
+
+    cdef void set_damping(self, double curvature, double imbalance) noexcept nogil:
+        """Given a typical row's curvature, let this imbalance move an intercept by about 1."""
+        cdef double constant = self.problem.view.constant
+        self.damping = constant * (imbalance + LEAST_DAMPING * constant * curvature) or 1
 
     cdef int solve(
-        self, double width, const double* target, double accuracy, double* out
+        self, const double* errors, double width, const double* target, double accuracy, double* out
     ) except -1 nogil:
-        """Solve with the curvature that the problem has now."""
-        if self._correct_factor(width):
+        """Solve at the errors for which the working set's multipliers are the smoothed gradient."""
+        if self.factored_width > 0 and self._correct_factor(width):
             self.factor.substitute(target, out)
             return 0
         self.factored_width = 0
-        self.curvature.is_bent.clear()
-        self._linearise(width)
-        if self.solve_afresh(target, accuracy, out):
+        if self.problem.formulation.is_separable:
+            self.is_bent.assign(self.working.constraints.size(), False)
+            self._list_changed_bends(width)
+        else:
+            self._list_coupled_bends(errors, width)
+        if self.solve_afresh(target, accuracy, out) and self.problem.formulation.is_separable:
             self.factored_width, self.n_corrections = width, 0
         return 0
 
@@ -57,13 +67,14 @@ cdef class Hessian:
         Each way gets as long as the next would take. One that fails is not tried again.
         """
         cdef double count = self.curvature.constraints.size()
-        cdef double whole = self._work_in_time(count, False)
-        cdef double by_output = self._work_in_time(count, True)
+        cdef double whole = self._cost_in_time(count, False)
+        cdef double by_output = self._cost_in_time(count, True)
         if by_output == INFINITY:
             self.inverted = DIAGONAL
         elif whole == INFINITY and self.inverted == WHOLE:
             self.inverted = EACH_OUTPUT
-        cdef double step = 2 * count * self.design.row_work + 10 * self.design.n_weights
+        cdef double step = 2 * count * self.problem.size.row_cost
+        step += VECTOR_PASSES * DENSE_ENTRY * self.problem.layout.size
         cdef double n_steps = by_output / step
         if self.inverted == DIAGONAL and n_steps > FEWEST_STEPS:
             self._invert_diagonal()
@@ -71,7 +82,7 @@ cdef class Hessian:
                 return False
             self.inverted = EACH_OUTPUT
 
-        step += self.design.n_weights * self.design.layout.n_features
+        step += DENSE_ENTRY * self.problem.layout.size * self.problem.view.n_features
         n_steps = (whole - by_output) / step
         if self.inverted != WHOLE and n_steps > FEWEST_STEPS:
             self.inverted = EACH_OUTPUT
@@ -84,32 +95,65 @@ cdef class Hessian:
         self.factor.substitute(target, out)
         return True
 
-    cdef double _work_in_time(self, double n_terms, bint by_output) noexcept nogil:
-        """Return the work of factoring, or infinity if it would not end before the deadline."""
-        cdef double work = factoring_work(self.design, n_terms, by_output)
-        return INFINITY if is_past(self.design.deadline - SECONDS_PER_WORK * work) else work
+    cdef double _cost_in_time(self, double n_terms, bint by_output) noexcept nogil:
+        """Return the cost of factoring, or infinity if it would not end before the deadline."""
+        cdef double cost = factoring_cost(&self.problem.size, n_terms, by_output)
+        return INFINITY if is_past(self.deadline - ESTIMATE_SECONDS * cost) else cost
 
-    cdef int _linearise(self, double width) except -1 nogil:
+    cdef int _list_changed_bends(self, double width) except -1 nogil:
+        """Make `curvature` that of the constraints that entered a bend, less those that left."""
+        cdef const double* multipliers = self.working.multipliers.data()
+        cdef const double* costs = self.working.costs.data()
+        cdef char* was_bent = self.is_bent.data()
+        cdef double top = self.problem.formulation.top
+        cdef size_t e, n_bent = 0
+        cdef char is_bent
+        self.curvature.constraints.clear()
+        self.curvature.diagonal.clear()
+        for e in range(self.is_bent.size()):
+            is_bent = (multipliers[e] > 0) & (multipliers[e] < top * costs[e])
+            n_bent += is_bent
+            if is_bent != was_bent[e]:
+                self.curvature.constraints.push_back(self.working.constraints[e])
+                self.curvature.diagonal.push_back((is_bent - was_bent[e]) * costs[e] / width)
+                was_bent[e] = is_bent
+        self.n_bent = n_bent
+        return 0
+
+    cdef int _list_coupled_bends(self, const double* errors, double width) except -1 nogil:
+        cdef Py_ssize_t i, c
+        cdef DualRow row
+        self.margins.resize(2 * self.problem.n_labels)
+        cdef double* diagonal = self.margins.data()
+        cdef double* coupling = diagonal + self.problem.n_labels
         self.curvature.constraints.clear()
         self.curvature.diagonal.clear()
         self.curvature.coupling.clear()
-        return self.problem.linearise(width, &self.curvature)
+        for i in range(<Py_ssize_t>self.working.starts.size() - 1):
+            row = self.working.row_at(i, errors)
+            self.problem.formulation.smoothed_hessian(&row, width, diagonal, coupling)
+            for c in range(row.count):
+                if diagonal[c] > 0:
+                    self.curvature.constraints.push_back(
+                        self.working.constraints[self.working.starts[i] + c]
+                    )
+                    self.curvature.diagonal.push_back(diagonal[c])
+                    self.curvature.coupling.push_back(coupling[c])
+        return 0
 
     cdef int _factor_afresh(self, bint by_output) except -1 nogil:
         self.factor.clear(by_output)
         self.factor.add_curvature(&self.curvature)
         cdef double jitter = 0  # rounding can swamp I where the curvature is huge
         while not self.factor.decompose(self.damping, jitter) and jitter < 1:
-            jitter = max(100 * jitter, 1e-15)
+            jitter = max(JITTER_GROWTH * jitter, FIRST_JITTER)
         return 0
 
     cdef bint _correct_factor(self, double width) except -1 nogil:
         """Allow for what entered and left a bend, unless starting afresh is as quick."""
-        if self.factored_width == 0 or not self.problem.is_separable:
-            return False
-        self._linearise(width)
+        self._list_changed_bends(width)
         self.n_corrections += self.curvature.constraints.size()
-        if self.n_corrections > self.curvature.n_bent:
+        if self.n_corrections > self.n_bent:
             return False
         scale(self.factor.sum.data(), self.factored_width / width, self.factor.sum.size())
         self.factored_width = width
@@ -120,7 +164,7 @@ cdef class Hessian:
         self, const double* target, double accuracy, double most_steps, double* out
     ) except -1 nogil:
         """Run conjugate gradients, and return whether they cut the residual to `accuracy`."""
-        cdef Py_ssize_t step, size = self.design.n_weights
+        cdef Py_ssize_t step, size = self.problem.layout.size
         cdef double length, goal = 0, energy = 0, last_energy
         self.residual.assign(target, target + size)
         self.search.assign(size, 0)
@@ -133,7 +177,7 @@ cdef class Hessian:
             last_energy, energy = energy, inner(self.scaled.data(), self.residual.data(), size)
             if step == 0:
                 goal, last_energy = accuracy ** 2 * energy, energy
-            if not energy > goal or (step > 0 and is_past(self.design.deadline)):
+            if not energy > goal or (step > 0 and is_past(self.deadline)):
                 return True
             add_scaled(self.scaled.data(), energy / last_energy, self.search.data(), size)
             self.search.swap(self.scaled)
@@ -149,30 +193,31 @@ cdef class Hessian:
         """Turn `residual` into `scaled`."""
         cdef Py_ssize_t j
         if self.inverted == DIAGONAL:
-            for j in range(self.design.n_weights):
+            for j in range(self.problem.layout.size):
                 self.scaled[j] = self.residual[j] * self.scaling[j]
         else:
             self.factor.substitute(self.residual.data(), self.scaled.data())
-        if self.problem.sums_to_zero:
-            centre_outputs(&self.design.layout, self.scaled.data())
+        self.problem.restrict(self.scaled.data())
 
     cdef int _invert_diagonal(self) except -1 nogil:
         """Leave out the coupling, which is near enough."""
-        cdef const Layout* layout = &self.design.layout
+        cdef Layout layout = self.problem.layout
         cdef Constraint each
         cdef Py_ssize_t e
         cdef double weight
-        self.scaling.assign(self.design.n_weights, 1)
-        if 2 * self.curvature.constraints.size() < <size_t>self.design.n_weights:
+        self.scaling.assign(self.problem.layout.size, 1)
+        if 2 * self.curvature.constraints.size() < <size_t>self.problem.layout.size:
             return 0  # most eigenvalues are one, and scaling would scatter them
         for e in range(layout.n_outputs):
-            self.scaling[self.design.intercept_at(e)] = self.damping
+            self.scaling[intercept_at(self.problem, e)] = self.damping
         for e in range(<Py_ssize_t>self.curvature.constraints.size()):
             each, weight = self.curvature.constraints[e], self.curvature.diagonal[e]
-            add_squares(layout, each.row, weight, &self.scaling[place(layout, 0, each.output)])
+            add_squares(&self.problem.view, each.row, weight,
+                        &self.scaling[place(layout, 0, each.output)], layout.feature_stride)
             if each.rival >= 0:
-                add_squares(layout, each.row, weight, &self.scaling[place(layout, 0, each.rival)])
-        for e in range(self.design.n_weights):
+                add_squares(&self.problem.view, each.row, weight,
+                            &self.scaling[place(layout, 0, each.rival)], layout.feature_stride)
+        for e in range(self.problem.layout.size):
             self.scaling[e] = 1 / self.scaling[e]
         return 0
 
@@ -183,7 +228,7 @@ cdef class Hessian:
         cdef double total
         self.margins.resize(count)
         cdef double* margins = self.margins.data()
-        self.design.measure(self.curvature.constraints, direction, margins)
+        self.problem.measure(self.curvature.constraints, direction, margins)
         if self.curvature.coupling.empty():
             for e in range(count):
                 margins[e] *= self.curvature.diagonal[e]
@@ -196,10 +241,9 @@ cdef class Hessian:
                     margins[e] = self.curvature.diagonal[e] * margins[e] - coupling[e] * total
                 first = stop
 
-        memcpy(out, direction, self.design.n_weights * sizeof(double))
-        for e in range(self.design.layout.n_outputs):
-            out[self.design.intercept_at(e)] *= self.damping
-        self.design.accumulate(self.curvature.constraints, margins, out)
-        if self.problem.sums_to_zero:
-            centre_outputs(&self.design.layout, out)
+        memcpy(out, direction, self.problem.layout.size * sizeof(double))
+        for e in range(self.problem.layout.n_outputs):
+            out[intercept_at(self.problem, e)] *= self.damping
+        self.problem.accumulate(self.curvature.constraints, margins, out)
+        self.problem.restrict(out)
         return 0

@@ -1,34 +1,38 @@
-"""A head start for machines that share sparse rows: coordinate ascent on many at once.
+"""Sweep for many two-class machines at once, where they share sparse rows.
 
 Turning to a sparse row and finding its weights costs far more than the arithmetic. With a machine
-in each vector lane, that is paid once for all. The sweeps are those of `ascent`, and end when few
-machines still gain from them. `rounds` then checks each machine alone, and finishes it if need be.
+in each vector lane, that is paid once for all. The solver then checks each machine alone, and
+finishes it if need be.
 """
 
+import numpy as np
+
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, sqrt
-from libc.stdint cimport uint64_t
+from libc.math cimport copysign, fabs
 from libcpp.algorithm cimport swap
 
-from mlsvm._native.memory cimport LINE, Buffer, whole_lines
+from mlsvm._data.row_loops cimport LOOKAHEAD, add_to_all, dot_with_all, prefetch_weights
+from mlsvm._data.rows cimport Row, prefetch
+from mlsvm._losses.formulation cimport LEAST_CURVATURE
+from mlsvm._losses.hinge cimport clip, gain, step_multiplier
+from mlsvm._native.memory cimport LINE, Buffer, count_pieces, fetch_line, whole_lines
+from mlsvm._native.random cimport shuffle
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
-from mlsvm._solvers.linear.design cimport Design, Samples
-from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, random_below
-from mlsvm._solvers.linear.lanes cimport fetch_line
-from mlsvm._solvers.linear.row_loops cimport Row, add_to_all, prefetch, prefetch_all, score_all
-from mlsvm._solvers.stopping cimport fair_deadline, is_past
-
-import numpy as np
-from scipy.sparse import csr_array, vstack
+from mlsvm._solvers.linear.design cimport intercept_at
+from mlsvm._solvers.linear.primal cimport Primal
+from mlsvm._solvers.linear.sweeper cimport ROWS_PER_CHECK, Sweep, Sweeper, gap_of_one
+from mlsvm._solvers.results cimport Results, append, restart
+from mlsvm._solvers.stopping cimport Limits, Status, fair_deadline, is_past, limit_reached
 
 cdef enum:
-    MOST_MACHINES = 3 * LINE
-    LOOKAHEAD = 8
-cdef int MOST_SWEEPS = 60
-cdef int LONGEST_REST = 3
+    MOST_MACHINES = 3 * LINE  # whose sums stay in registers
 
-cdef struct Visit:
+cdef Py_ssize_t MOST_SWEEPS = 60  # a machine that needs more gains from shrinking, or from momentum
+cdef int LONGEST_REST = 3  # in sweeps, for a row that stays idle; it may yet be needed
+cdef double LAG = 1  # of the estimated gap behind the true one, which is half a sweep ahead
+
+cdef struct SharedRow:
     Row row
     double cost
     double norm
@@ -37,213 +41,185 @@ cdef struct Visit:
     short rest  # sweeps to sit out
 
 
-def head_start(Samples samples, problem, machines, settings, Team team):
-    """Return a guess at the dual coefficients, and the sweeps spent on each machine."""
-    count = machines.code.shape[1]
-    n_groups = max((count - 1) // MOST_MACHINES + 1, 2 if count > LINE else 1)
+def sweep_in_lockstep(rows, problem, loss, Results results, settings, double aim, Team team):
+    """Replace each machine's guess in `results` by a better one."""
+    cdef Py_ssize_t count = problem.n_problems
+    n_groups = max(count_pieces(count, MOST_MACHINES), 2 if count > LINE else 1)
     groups = np.array_split(np.arange(count), n_groups)
 
     def run(number):
-        group = groups[number]
-        cdef Lockstep lockstep = Lockstep(Design(samples, team), problem, machines, group)
-        lockstep.design.deadline = fair_deadline(team.deadline, n_groups - number, team.n_threads)
-        n_sweeps = lockstep.run(settings.aim, settings.max_iter, settings.seed)
-        return lockstep.dual_coef(len(problem.rows)), np.full(len(group), n_sweeps)
+        cdef Limits limits = Limits(aim, settings.max_iter, False, team.deadline)
+        limits.deadline = fair_deadline(team.deadline, n_groups - number, team.n_threads)
+        primal = Primal(rows, team, loss, 1, problem.fit_intercept)
+        cdef Lockstep sweeper = Lockstep(primal, problem, groups[number], settings.seed)
+        with nogil:
+            if results.has_warm_start:
+                sweeper.start_from(results)
+            sweeper.run(&limits, results)
 
-    guesses, n_sweeps = zip(*team.map(run, range(n_groups)))
-    return vstack(guesses, format="csr"), np.concatenate(n_sweeps)
+    team.map(run, range(n_groups))
 
 
 @cython.final
-cdef class Lockstep:
-    cdef Design design
-    cdef Py_ssize_t n_machines, width
-    cdef double ridge, top
-    cdef vector[Visit] visits
-    cdef const double[:] costs
+cdef class Lockstep(Sweeper):
+    cdef Py_ssize_t first, n_machines, width
+    cdef vector[Py_ssize_t] members
+    cdef vector[SharedRow] rows
+    cdef const double[:, ::1] sides  # for each class: its sign times its factor on the cost
     cdef const Py_ssize_t[::1] labels
-    cdef double[:, ::1] sides  # for each class: its sign times its factor on the cost
-    cdef double[:, ::1] shares
-    cdef Buffer share_memory, weights
-    cdef double[MOST_MACHINES] anchors, dual, slackness, last_slackness
+    cdef Buffer multipliers  # each over its cost, so that their bounds are alike in all lanes
+    cdef Buffer weights
+    cdef double[MOST_MACHINES] duals, gaps
 
-    def __init__(self, Design design, problem, machines, group):
-        self.design, self.costs, self.labels = design, problem.costs[0], problem.labels
-        self.n_machines = len(group)
+    def __init__(self, Primal primal, problem, machines, seed):
+        self.problem, self.first, self.n_machines = primal, machines[0], len(machines)
         self.width = whole_lines(self.n_machines)
-        self.ridge = 0.5 if machines.squared else 0
-        self.top = INFINITY if machines.squared else 1
-        design.thread = design.team.current_thread()
-        design.take_all(self.width)
-        design.survey(design.rows, problem.fit_intercept, problem.costs.sum())
+        chosen = slice(self.first, self.first + self.n_machines)
+        sides = problem.strategy.code.take_machines(chosen).matrix().astype(float, order="C")
+        if problem.strategy.side_weights is not None:
+            sides *= np.where(sides > 0, *problem.strategy.side_weights[chosen, ::-1].T)
+        self.sides = np.pad(sides, ((0, 0), (0, self.width - self.n_machines)))
 
-        sides = machines.code[:, group].astype(np.float64)
-        if machines.side_weights is not None:
-            sides *= np.where(sides > 0, *machines.side_weights[group, ::-1].T)
-        self.sides = np.pad(np.ascontiguousarray(sides), ((0, 0), (0, self.width - len(group))))
-        with nogil:
-            self.weights.resize(design.n_weights)
-            self.list_visits()
-            self.share_memory.resize(design.rows.size() * self.width)
-        self.shares = <double[:design.rows.size(), :self.width]>self.share_memory.data()
-        if problem.initial is not None:
-            guess = problem.initial[group].tocoo()
-            lanes, rows = np.array(guess.coords, np.intp)
-            bounds = problem.costs[0, rows] * sides[problem.labels[rows], lanes]
-            shares = np.divide(guess.data, bounds, out=np.zeros_like(bounds), where=bounds != 0)
-            np.asarray(self.shares)[rows, lanes] = shares.clip(0, self.top)
-            with nogil:
-                self.follow_shares()
-
-    cdef int run(self, double aim, Py_ssize_t max_iter, uint64_t random_state) except -1:
-        """Return the number of sweeps, which leaves at least one of `max_iter`."""
-        cdef int n_sweeps = 0
-        with nogil:
-            while n_sweeps < MOST_SWEEPS and not 0 <= max_iter <= n_sweeps + 1:
-                self.sweep(&random_state)
-                n_sweeps += 1
-                if 8 * self.move_anchors(aim) <= self.n_machines or is_past(self.design.deadline):
-                    break
-        return n_sweeps
-
-    cdef int list_visits(self) except -1 nogil:
-        cdef Py_ssize_t i
+        cdef const Py_ssize_t[::1] members = np.flatnonzero(problem.costs[0])
+        self.labels = problem.labels[members]
+        cdef const double[::1] costs = problem.costs[0, members]
         cdef Row row
-        self.visits.reserve(self.costs.shape[0])
-        for i in range(self.costs.shape[0]):
-            row = self.design.rows[i]
-            if self.costs[i] > 0:
-                self.visits.push_back(
-                    Visit(row, self.costs[i], self.design.norm(row), self.labels[i], 0, 0)
+        cdef unsigned long long state = seed
+        with nogil:
+            self.members.assign(&members[0], &members[0] + members.shape[0])
+            primal.take(self.members.data(), self.members.size(), self.width, False)
+            primal.labels.assign(self.members.size(), 0)
+            primal.costs.assign(&costs[0], &costs[0] + costs.shape[0])
+            primal.survey()
+            self.reset(state)
+            self.weights.resize(primal.layout.size)
+            self.multipliers.resize(self.members.size() * self.width)
+            self.rows.reserve(self.members.size())
+            for row in primal.rows:
+                self.rows.push_back(
+                    SharedRow(row, costs[row.index], primal.norm(row), self.labels[row.index], 0, 0)
                 )
+
+    cdef int run(self, const Limits* limits, Results results) except -1 nogil:
+        """Sweep until the machines together seem to have reached the limits' gap."""
+        cdef Py_ssize_t i, lane, n_sweeps = 0
+        cdef double gap, dual
+        cdef double[MOST_MACHINES] coefficients
+        # The solver needs the last of `max_iter`.
+        while limit_reached(limits, n_sweeps + 1, n_sweeps and is_past(limits.deadline)) == (
+            Status.RUNNING
+        ):
+            self.move_anchors(self.weights.data(), 1)
+            gap, dual = self.sweep(self.weights.data(), False).gap, 0
+            n_sweeps += 1
+            for lane in range(self.n_machines):
+                dual += self.duals[lane]
+            if gap <= LAG * limits.tol * dual or n_sweeps == MOST_SWEEPS:
+                break
+
+        for lane in range(self.first, self.first + self.n_machines):
+            restart(&results.duals[lane], 0)
+            results.n_iter[lane] = n_sweeps
+        for i in range(<Py_ssize_t>self.members.size()):
+            self.write_coefficients(i, coefficients)
+            for lane in range(self.n_machines):
+                append(&results.duals[self.first + lane], self.members[i], coefficients[lane])
         return 0
 
-    cdef void follow_shares(self) noexcept nogil:
-        """Find the weights of guessed shares, and the intercepts that suit their free rows."""
-        cdef double[MOST_MACHINES] values, residuals, n_free
+    cdef inline void write_coefficients(self, Py_ssize_t i, double* out) noexcept nogil:
         cdef Py_ssize_t lane
-        cdef double share, side
-        cdef Visit visit
         for lane in range(self.width):
-            residuals[lane] = n_free[lane] = 0
-        for visit in self.visits:
-            for lane in range(self.width):
-                side, share = self.sides[visit.label, lane], self.shares[visit.row.index, lane]
-                values[lane] = visit.cost * side * share
-                self.dual[lane] += fabs(values[lane]) / 2  # about right near the optimum
-            add_to_all(&self.design.layout, visit.row, values, self.weights.data())
-        if self.design.layout.constant == 0:
-            return
-        for visit in self.visits:
-            score_all(&self.design.layout, visit.row, self.weights.data(), values)
-            for lane in range(self.width):
-                side, share = self.sides[visit.label, lane], self.shares[visit.row.index, lane]
-                if 0 < share < self.top:
-                    residuals[lane] += copysign(1, side) * (1 - self.ridge * share) - values[lane]
-                    n_free[lane] += 1
-        cdef double* intercepts = &self.weights[self.design.intercept_at(0)]
-        for lane in range(self.width):
-            residuals[lane] /= max(n_free[lane], 1)
-            self.anchors[lane] = residuals[lane] / self.design.layout.constant
-            intercepts[lane] += self.anchors[lane]
+            out[lane] = self.signed_cost(i, lane) * self.multipliers[i * self.width + lane]
 
-    cdef int sweep(self, uint64_t* random_state) except -1 nogil:
+    cdef inline double signed_cost(self, Py_ssize_t i, Py_ssize_t lane) noexcept nogil:
+        return self.problem.costs[i] * self.sides[self.labels[i], lane]
+
+    cdef int start_from(self, Results results) except -1 nogil:
+        """Take the guessed multipliers, their weights, and the intercepts that the free ones ask."""
+        cdef double[MOST_MACHINES] values, residuals, n_free
+        cdef double ridge = self.problem.formulation.ridge, top = self.problem.formulation.top, used
+        cdef Py_ssize_t i, lane, count = self.members.size()
+        cdef Buffer guess
+        guess.resize(count)
+        for lane in range(self.n_machines):
+            results.read_duals(self.first + lane, self.members, guess.data())
+            residuals[lane] = n_free[lane] = 0
+            for i in range(count):
+                if guess[i] != 0 and self.signed_cost(i, lane) != 0:
+                    used = clip(guess[i] / self.signed_cost(i, lane), top)
+                    self.multipliers[i * self.width + lane] = used
+                    self.duals[lane] += fabs(self.signed_cost(i, lane)) * used / 2  # roughly
+        for i in range(count):
+            self.write_coefficients(i, values)
+            add_to_all(&self.problem.view, self.rows[i].row, values, self.width, &self.weights[0])
+        if not self.problem.fit_intercept:
+            return 0
+        for i in range(count):
+            dot_with_all(&self.problem.view, self.rows[i].row, &self.weights[0], self.width, values)
+            for lane in range(self.n_machines):
+                used = self.multipliers[i * self.width + lane]
+                if 0 < used < top:
+                    residuals[lane] += copysign(1, self.signed_cost(i, lane)) * (1 - ridge * used)
+                    residuals[lane] -= values[lane]
+                    n_free[lane] += 1
+        for lane in range(self.n_machines):
+            self.weights[intercept_at(self.problem, lane)] += (
+                residuals[lane] / max(n_free[lane], 1) / self.problem.view.constant
+            )
+        return 0
+
+    cdef int visit_rows(self, double* weights, bint is_stretched, Sweep* sweep) except -1 nogil:
         """Visit the rows that are not resting. One that stays idle rests ever longer."""
-        cdef Visit* visits = self.visits.data()
+        cdef SharedRow* rows = self.rows.data()
         cdef Py_ssize_t i, lane, count = 0
-        for i in range(<Py_ssize_t>self.visits.size()):
-            if visits[i].rest > 0:
-                visits[i].rest -= 1
+        cdef const double* multipliers
+        for i in range(<Py_ssize_t>self.rows.size()):
+            if rows[i].rest > 0:
+                rows[i].rest -= 1
             else:
-                swap[Visit](visits[i], visits[count])
-                swap[Visit](visits[count], visits[random_below(random_state, count + 1)])
+                swap[SharedRow](rows[i], rows[count])
                 count += 1
-        for lane in range(self.width):
-            self.last_slackness[lane], self.slackness[lane] = self.slackness[lane], 0
+        shuffle(rows, count, &self.random_state)
         for i in range(count):
             if i % ROWS_PER_CHECK == 0:
-                self.design.team.check(self.design.thread)
+                self.problem.team.check(self.problem.thread)
             if i + LOOKAHEAD < count:
-                prefetch(&self.design.layout, visits[i + LOOKAHEAD].row)
+                prefetch(&self.problem.view, rows[i + LOOKAHEAD].row)
+                multipliers = &self.multipliers[rows[i + LOOKAHEAD].row.index * self.width]
                 for lane in range(self.width // LINE):
-                    fetch_line(&self.shares[visits[i + LOOKAHEAD].row.index, lane * LINE])
-                prefetch_all(&self.design.layout, visits[i + 2].row, self.weights.data())
-            visits[i].n_idle = 0 if self.step(&visits[i]) else visits[i].n_idle + 1
-            visits[i].rest = min(visits[i].n_idle, LONGEST_REST)
+                    fetch_line(multipliers + lane * LINE)
+                prefetch_weights(&self.problem.view, rows[i + 2].row, weights, self.width, self.width)
+            rows[i].n_idle = 0 if self.step(&rows[i], weights) else rows[i].n_idle + 1
+            rows[i].rest = min(rows[i].n_idle, LONGEST_REST)
+        for lane in range(self.n_machines):
+            sweep.gap, self.gaps[lane] = sweep.gap + self.gaps[lane], 0
         return 0
 
-    cdef inline bint step(self, const Visit* visit) noexcept nogil:
-        """Maximise every machine's dual over one row, and return whether any changed."""
-        cdef double[MOST_MACHINES] scores, changes, stepped
-        cdef const double* sides = &self.sides[visit.label, 0]
-        cdef double* shares = &self.shares[visit.row.index, 0]
-        cdef double ridge = self.ridge, top = self.top, row_cost = visit.cost, norm = visit.norm
-        cdef double cost, error, gradient, bend, share, loss
+    cdef inline bint step(self, const SharedRow* each, double* weights) noexcept nogil:
+        """Give a row its best multiplier in every machine, and return whether any changed."""
+        cdef double[MOST_MACHINES] errors, old, new, changes
+        cdef const double* sides = &self.sides[each.label, 0]
+        cdef double* multipliers = &self.multipliers[each.row.index * self.width]
+        cdef double ridge = self.problem.formulation.ridge, top = self.problem.formulation.top
+        cdef double cost, step_size, row_cost = each.cost, norm = each.norm
         cdef Py_ssize_t lane, width = self.width, n_changed = 0
-        score_all(&self.design.layout, visit.row, self.weights.data(), scores)
+        dot_with_all(&self.problem.view, each.row, weights, width, errors)
         for lane in range(width):
-            error = 1 - copysign(1, sides[lane]) * scores[lane]
-            bend = row_cost * fabs(sides[lane]) * norm + ridge + 1e-300
-            share = shares[lane] + (error - ridge * shares[lane]) / bend
-            share = share if share > 0 else 0
-            stepped[lane] = share if share < top else top
-            changes[lane] = row_cost * sides[lane] * (stepped[lane] - shares[lane])
+            errors[lane] = 1 - copysign(1, sides[lane]) * errors[lane]
+            old[lane], cost = multipliers[lane], row_cost * fabs(sides[lane])
+            step_size = 1 / (cost * norm + ridge + LEAST_CURVATURE)
+            new[lane] = step_multiplier(old[lane], errors[lane], step_size, ridge, top)
+            changes[lane] = row_cost * sides[lane] * (new[lane] - old[lane])
             n_changed += changes[lane] != 0
         if n_changed == 0:
             return False
 
         for lane in range(width):
-            cost, share = row_cost * fabs(sides[lane]), stepped[lane] - shares[lane]
-            error = 1 - copysign(1, sides[lane]) * scores[lane]
-            gradient = error - ridge * shares[lane]
-            loss = error if error > 0 else 0
-            loss *= loss if ridge > 0 else 1
-            scores[lane] = cost * (loss - shares[lane] * (error + gradient) / 2)
-            self.dual[lane] += cost * share * (gradient - share * (cost * norm + ridge) / 2)
-        for lane in range(width):
-            self.slackness[lane] += scores[lane]
-            shares[lane] = stepped[lane]
-        add_to_all(&self.design.layout, visit.row, changes, self.weights.data())
+            cost = row_cost * fabs(sides[lane])
+            self.gaps[lane] += cost * gap_of_one(old[lane], errors[lane], ridge, top)
+            self.duals[lane] += cost * gain(
+                new[lane] - old[lane], errors[lane] - ridge * old[lane], cost * norm + ridge
+            )
+            multipliers[lane] = new[lane]
+        add_to_all(&self.problem.view, each.row, changes, width, weights)
         return True
-
-    cdef Py_ssize_t move_anchors(self, double aim) noexcept nogil:
-        """Free the intercepts, and return how many machines seem short of `aim`."""
-        cdef double* weights = &self.weights[self.design.intercept_at(0)]
-        cdef double excess, gap
-        cdef Py_ssize_t lane, n_short = 0
-        for lane in range(self.n_machines):
-            excess = weights[lane] - self.anchors[lane]
-            self.anchors[lane] = weights[lane]
-            weights[lane] += excess
-            gap = self.slackness[lane]  # as it was half a sweep ago, on average
-            if gap < self.last_slackness[lane]:
-                gap *= sqrt(gap / self.last_slackness[lane])
-            n_short += gap > 0.7 * aim * self.dual[lane]
-        return n_short
-
-    cdef dual_coef(self, Py_ssize_t n_rows):
-        cdef Py_ssize_t[::1] ends = np.zeros(self.n_machines + 1, np.intp)
-        cdef Py_ssize_t i, lane, count
-        cdef int[MOST_MACHINES + 1] lanes
-        with nogil:
-            for i in range(n_rows):
-                for lane in range(self.n_machines):
-                    ends[lane + 1] += self.shares[i, lane] > 0
-        starts = np.cumsum(ends)
-        ends = starts.copy()
-        cdef double[::1] values = np.empty(starts[self.n_machines])
-        cdef int[::1] rows = np.empty(starts[self.n_machines], np.intc)
-        with nogil:
-            for i in range(n_rows):
-                count = 0
-                for lane in range(self.n_machines):
-                    lanes[count] = lane
-                    count += self.shares[i, lane] > 0
-                for lane in lanes[:count]:
-                    rows[ends[lane]] = i
-                    values[ends[lane]] = (
-                        self.costs[i] * self.sides[self.labels[i], lane] * self.shares[i, lane]
-                    )
-                    ends[lane] += 1
-        parts = np.asarray(values), np.asarray(rows), starts
-        return csr_array(parts, shape=(self.n_machines, n_rows))

@@ -1,8 +1,5 @@
+from mlsvm._data.rows import Rows
 from mlsvm._native.team import Team
-from mlsvm._solvers.linear.design import Samples
-from mlsvm._solvers.linear.solve import Settings
-from mlsvm._solvers.problem import Machines, Problem, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 
-def train_machines(
-    samples: Samples, problem: Problem, machines: Machines, settings: Settings, team: Team
-) -> Solution: ...
+def train_machines(rows: Rows, problem: Problem, settings: Settings, aim: float, team: Team) -> Solution: ...

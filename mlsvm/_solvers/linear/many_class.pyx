@@ -1,272 +1,254 @@
-"""A joint machine, with a constraint for each row and wrong class. See `joint.formulation`.
-
-As it stands, the loss is a plain sum over the constraints. `row_losses` has the other kinds.
-"""
-
-from libc.math cimport INFINITY
-from libcpp.algorithm cimport nth_element, swap
-
-from mlsvm._solvers.joint.row cimport SCRATCH_PER_CLASS, Row as JointRow
-from mlsvm._solvers.joint.row_steps cimport Kind, fill_errors, make_rule, row_violation, step_row
-from mlsvm._solvers.linear.design cimport Design
-from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, Held, Sweep, hinge, random_below
-from mlsvm._solvers.linear.lanes cimport fetch_line
-from mlsvm._solvers.linear.row_loops cimport (
-    Constraint,
-    Layout,
-    Row,
-    add,
-    centre_outputs,
-    dot,
-    prefetch,
-    prefetch_weights,
-    row_end,
-)
+"""The iterate and the sweeper of a joint machine, with a constraint for each row and wrong class."""
 
 import numpy as np
 
-from mlsvm._solvers.joint.flows import balancing_factors
+cimport cython
+from libcpp.algorithm cimport nth_element
 
-cdef Py_ssize_t LOOKAHEAD = 6
-cdef enum:
-    MOST_CONTENDERS = 4  # for a row's worst error that join the working set at once
+from mlsvm._data.row_loops cimport LOOKAHEAD, add, dot, prefetch_weights
+from mlsvm._data.rows cimport Row, View, prefetch
+from mlsvm._losses.formulation cimport (
+    LEAST_CURVATURE, DualRow, Formulation, highest_of, total_of,
+)
+from mlsvm._native.memory cimport Buffer, fetch_line
+from mlsvm._native.random cimport shuffle
+from mlsvm._native.vector cimport vector
+from mlsvm._solvers.linear.design cimport Constraint, place
+from mlsvm._solvers.linear.iterate cimport Admission, Iterate, cost_of
+from mlsvm._solvers.linear.sweeper cimport ROWS_PER_CHECK, Sweep, Sweeper
+from mlsvm._solvers.linear.working_set cimport Held, WorkingSet
+
+from mlsvm._losses.flows import balancing_factors
+
+cdef Py_ssize_t MOST_CONTENDERS = 4  # for a row's worst error; more seldom get a multiplier
+cdef Py_ssize_t MOST_PREFETCHED = 4  # outputs of a row; more would crowd out the first
+
+# A row in the sweeps, whose active constraints are `count` entries from the `first`.
+cdef struct Visit:
+    Row row
+    Py_ssize_t first
+    int count
+    int rival
+    double cost
+    double curvature
+
+cdef struct Entry:
+    int place  # in the working set, from the row's first
+    int output
 
 
-cdef class ManyClass(Hinges):
-    def __init__(self, Design design, bint fit_intercept, formulation):
-        super().__init__(design, fit_intercept)
-        self.formulation = formulation
-        self.n_labels = design.layout.n_outputs
-        self.rule = make_rule(formulation, self.n_labels)
-        self.margin, self.ridge, self.top = self.rule.margin, self.rule.huber_width, 1
-        self.sums_to_zero = self.rule.kind == Kind.LEE_LIN_WAHBA
-        self.row_errors.resize(self.n_labels)
-        self.row_shares.resize(self.n_labels)
-        self.chosen.resize(self.n_labels + 1)
-        self.stepped.resize(self.n_labels)
-        self.scratch.resize(SCRATCH_PER_CLASS * self.n_labels)
-
-    cdef Constraint constraint(self, Py_ssize_t row, int output) noexcept nogil:
-        cdef int rival = -1 if self.sums_to_zero else self.labels[row]
-        return Constraint(self.design.rows[row], output, rival, -1)
-
-    cdef int find_starts(self) except -1 nogil:
-        cdef Py_ssize_t count = self.constraints.size()
-        self.starts.assign(1, 0)
-        while self.starts.back() < count:
-            self.starts.push_back(row_end(self.constraints.data(), self.starts.back(), count))
-        return 0
-
-    cdef int select(self, const vector[Row]& rows, double reach) except -1 nogil:
-        self.hold_support()
-        self.starts.assign(1, 0)
-        self.row_shares.assign(self.n_labels, -1)  # not held
-        cdef const Held* held = self.held.data()
-        cdef double* errors = self.row_errors.data()
-        cdef double* shares = self.row_shares.data()
-        cdef Py_ssize_t* chosen = self.chosen.data()
-        cdef Py_ssize_t place, i, c, count, e = 0, n_classes = self.n_labels
-        cdef const double* scores
-        cdef double least, offset
-        cdef Constraint each
-        reach *= self.margin
-        for place in range(<Py_ssize_t>rows.size()):
-            i, scores = rows[place].index, &self.scores[place * n_classes]
-            offset = self.margin - (0 if self.sums_to_zero else scores[self.labels[i]])
-            count = 0
-            for c in range(n_classes):
-                count += (scores[c] + offset >= -reach) & (c != self.labels[i])
-            if count == 0 and held.row != i:
-                continue
-
-            fill_errors(&self.rule, scores, self.labels[i], errors)
-            least = self._least_contender(reach) if self.takes_maximum and count > 1 else -reach
+@cython.final
+cdef class ManyClassIterate(Iterate):
+    cdef int select(self, vector[Row]& rows, Admission admission) except -1 nogil:
+        cdef Py_ssize_t position, i, c, count, e = 0, k = self.problem.n_labels
+        cdef Buffer errors, multipliers
+        cdef vector[int] chosen
+        errors.resize(k)
+        multipliers.assign(k, -1)  # not held
+        chosen.resize(k + 1)
+        cdef const Held* held = self.working.held.data()
+        cdef double least, reach = admission.reach * self.problem.margin
+        cdef int label, rival
+        self.working.starts.assign(1, 0)
+        for position in range(<Py_ssize_t>rows.size()):
+            i = rows[position].index
+            label = self.problem.labels[i]
+            self.problem.formulation.fill_errors(&self.scores[position * k], k, label, &errors[0])
+            least = self._least_error(&errors[0], reach)
             while held.row == i:
-                shares[held.output] = held.share
+                multipliers[held.output] = held.multiplier
                 held += 1
             count = 0
-            for c in range(n_classes):
+            for c in range(k):
                 chosen[count] = c
-                count += (shares[c] >= 0) | (errors[c] >= least)
-            if e + count > <Py_ssize_t>self.shares.size():
-                self.resize(e + count + 1024)
-            each = self.constraint(i, 0)
-            for c in chosen[:count]:
-                self.constraints[e] = Constraint(each.row, c, each.rival, each.sign)
-                self.costs[e] = self.row_costs[i] * self.label_factors[self.labels[i]]
-                self.shares[e], self.errors[e], shares[c] = max(shares[c], 0), errors[c], -1
+                count += (multipliers[c] >= 0) | (errors[c] >= least)
+            if count == 0:
+                continue
+            if e + count > <Py_ssize_t>self.working.constraints.size():
+                self.working.resize(e + count + ROWS_PER_CHECK)
+            rival = -1 if self.problem.formulation.sums_to_zero else label
+            for c in chosen.data()[:count]:
+                self.working.constraints[e] = Constraint(rows[position], c, rival, -1)
+                self.working.costs[e] = cost_of(self.problem, i, admission)
+                self.working.multipliers[e], multipliers[c] = max(multipliers[c], 0), -1
+                self.working.errors[e] = errors[c]
                 e += 1
-            if count:
-                self.starts.push_back(e)
-        return self.resize(e)
+            self.working.starts.push_back(e)
+        return self.working.resize(e)
 
-    cdef double _least_contender(self, double reach) noexcept nogil:
-        """Return the least of `row_errors` that may soon be the row's worst."""
-        cdef Py_ssize_t c, count = 0
-        cdef const double* errors = self.row_errors.data()
-        cdef double* near = self.scratch.data()
-        cdef double worst = 0
-        for c in range(self.n_labels):
-            worst = max(worst, errors[c])
-        for c in range(self.n_labels):
-            near[count] = errors[c]
-            count += errors[c] >= worst - reach
+    cdef inline double _least_error(self, const double* errors, double reach) noexcept nogil:
+        """Return the least of a row's errors that may soon need a multiplier."""
+        if not self.problem.formulation.takes_maximum:
+            return -reach
+        cdef double error, least = highest_of(errors, self.problem.n_labels) - reach
+        cdef double* near = self.working.scratch.data()
+        cdef Py_ssize_t count = 0
+        for error in errors[:self.problem.n_labels]:
+            near[count] = error
+            count += error >= least
         if count <= MOST_CONTENDERS:
-            return worst - reach
+            return least
         nth_element(near, near + count - MOST_CONTENDERS, near + count)
         return near[count - MOST_CONTENDERS]
 
     cdef int balance(self) except -1 nogil:
         cdef size_t e
-        cdef double[:, ::1] totals, factors
+        cdef double[:, ::1] flows, factors
+        cdef double* multipliers = self.working.multipliers.data()
         cdef const Constraint* each
         with gil:
-            totals = np.zeros((self.n_labels, self.n_labels))
-        for e in range(self.shares.size()):
-            each = &self.constraints[e]
-            totals[self.labels[each.row.index], each.output] += self.costs[e] * self.shares[e]
+            flows = np.zeros((self.problem.n_labels, self.problem.n_labels))
+        for e in range(self.working.constraints.size()):
+            each = &self.working.constraints[e]
+            flows[self.problem.labels[each.row.index], each.output] += multipliers[e]
         with gil:
-            factors = balancing_factors(self.formulation, np.asarray(totals))
-        for e in range(self.shares.size()):
-            each = &self.constraints[e]
-            self.shares[e] = self.shares[e] * factors[self.labels[each.row.index], each.output]
+            factors = balancing_factors(self.problem.formulation, flows.base)
+        for e in range(self.working.constraints.size()):
+            each = &self.working.constraints[e]
+            multipliers[e] *= factors[self.problem.labels[each.row.index], each.output]
         return 0
 
-    cdef int begin_sweeps(self) except -1 nogil:
-        cdef Py_ssize_t i, place, first, count
-        cdef double cost, norm
+
+@cython.final
+cdef class ManyClassSweeper(Sweeper):
+    """Where the outputs sum to zero, a step changes them all alike but for a few.
+
+    That part gathers in `common_weights` until the end of the sweep.
+    """
+
+    cdef WorkingSet working
+    cdef Formulation formulation
+    cdef vector[Visit] visits
+    cdef vector[Entry] entries
+    cdef Buffer common_weights
+    cdef Buffer errors, multipliers, stepped  # of one row
+
+    def __init__(self, Iterate point):
+        self.problem, self.working = point.problem, point.working
+        self.formulation = point.problem.formulation
+        self.errors.resize(self.problem.n_labels)
+        self.multipliers.resize(self.problem.n_labels)
+        self.stepped.resize(self.problem.n_labels)
+
+    cdef int begin(self) except -1 nogil:
+        cdef Py_ssize_t i, e, first, stop
         cdef Constraint each
-        self.slots.resize(self.shares.size())
-        self.visits.resize(self.starts.size() - 1)
+        self.entries.resize(self.working.constraints.size())
+        self.visits.resize(self.working.starts.size() - 1)
         for i in range(<Py_ssize_t>self.visits.size()):
-            first, count = self.starts[i], self.starts[i + 1] - self.starts[i]
-            for place in range(count):
-                self.slots[first + place] = Slot(place, self.constraints[first + place].output)
-            each = self.constraints[first]
-            cost, norm = self.costs[first], self.design.norm(each.row)
-            self.visits[i] = Visit(each.row, first, count, each.rival, cost, cost * norm)
+            first, stop = self.working.starts[i], self.working.starts[i + 1]
+            for e in range(first, stop):
+                self.entries[e] = Entry(e - first, self.working.constraints[e].output)
+            each = self.working.constraints[first]
+            self.visits[i] = Visit(each.row, first, stop - first, each.rival, self.working.costs[first],
+                                   max(self.problem.norm(each.row), LEAST_CURVATURE))
         return 0
 
-    cdef int sweep(self, double limit, Sweep* result) except -1 nogil:
+    cdef int visit_rows(self, double* weights, bint is_stretched, Sweep* sweep) except -1 nogil:
         cdef Visit* visits = self.visits.data()
         cdef Py_ssize_t i, n_kept = 0, count = self.visits.size()
         cdef double violation
         cdef Visit* visit
-        cdef JointRow row = JointRow(
-            0, &self.row_errors[0], &self.row_shares[0], INFINITY if self.hard else 1,
-            &self.scratch[0],
-        )
-        for i in range(1, count):
-            swap[Visit](visits[i], visits[random_below(&self.random_state, i + 1)])
-        if self.sums_to_zero:
-            self.common_weights.assign(self.design.layout.n_features + 1, 0)
-
+        cdef DualRow row = DualRow(0, &self.errors[0], &self.multipliers[0], 0,
+                                   self.problem.n_labels, &self.working.scratch[0])
+        shuffle(visits, count, &self.random_state)
+        if self.formulation.sums_to_zero:
+            self.common_weights.assign(self.problem.view.n_features + 1, 0)
         for i in range(count):
             if (i + 1) % ROWS_PER_CHECK == 0:
-                self.design.team.check(self.design.thread)
-            self._prefetch(visits + i, count - i)
+                self.problem.team.check(self.problem.thread)
+            if i + LOOKAHEAD < count:
+                self._prefetch(visits + i, weights)
             visits[n_kept] = visits[i]
             visit = &visits[n_kept]
-            row.count = visit.count
-            self._measure(visit)
-            violation = row_violation(&self.rule, &row)
+            row.count, row.cost = visit.count, visit.cost
+            self._measure(visit, weights)
+            violation = self.formulation.violation(&row)
             if violation > 0:
-                result.slackness += visit.cost * self._row_slackness(visit.count, violation)
-                result.squared_violation += violation ** 2
-                result.n_steps += 1
-                step_row(&self.rule, &row, visit.curvature, &self.stepped[0])
-                self._apply_step(visit)
-            result.n_products += visit.count
-            self._shrink(visit, limit)
+                sweep.gap += self._row_gap(&row, violation, is_stretched)
+                sweep.squared_violation += violation**2
+                sweep.n_steps += 1
+                self.formulation.step(&row, visit.curvature, &self.stepped[0])
+                self._apply_step(visit, weights)
+            sweep.n_products += visit.count
+            self._shrink(visit)
             n_kept += visit.count > 0
         self.visits.resize(n_kept)
-        if self.sums_to_zero:
-            centre_outputs(&self.design.layout, self.weights.data())
+        self.problem.restrict(weights)
         return 0
 
-    cdef void _prefetch(self, const Visit* visits, Py_ssize_t n_left) noexcept nogil:
+    cdef inline void _prefetch(self, const Visit* visits, const double* weights) noexcept nogil:
         """Start to load a later row, and the scattered weights of the next sparse one."""
-        if n_left <= LOOKAHEAD:
-            return
-        cdef const Layout* layout = &self.design.layout
-        cdef Py_ssize_t c
-        prefetch(layout, visits[LOOKAHEAD].row)
-        fetch_line(&self.slots[visits[LOOKAHEAD].first])
-        fetch_line(&self.shares[visits[LOOKAHEAD].first])
-        fetch_line(&self.shares[visits[LOOKAHEAD].first + visits[LOOKAHEAD].count - 1])
-        if layout.columns != NULL:
-            prefetch_weights(layout, visits[1].row, &self.weights[max(visits[1].rival, 0)])
-            for c in range(visits[1].first, visits[1].first + min(visits[1].count, 4)):
-                prefetch_weights(layout, visits[1].row, &self.weights[self.slots[c].output])
+        cdef const View* view = &self.problem.view
+        cdef const Visit* later = &visits[LOOKAHEAD]
+        cdef Py_ssize_t e, stride = self.problem.layout.feature_stride
+        prefetch(view, later.row)
+        fetch_line(&self.entries[later.first])
+        fetch_line(&self.working.multipliers[later.first])
+        fetch_line(&self.working.multipliers[later.first + later.count - 1])
+        if view.columns != NULL:
+            later = &visits[1]
+            prefetch_weights(view, later.row, weights + max(later.rival, 0), stride, 1)
+            for e in range(later.first, later.first + min(later.count, MOST_PREFETCHED)):
+                prefetch_weights(view, later.row, weights + self.entries[e].output, stride, 1)
 
-    cdef void _measure(self, const Visit* visit) noexcept nogil:
-        """Fill `row_errors` and `row_shares`.
-
-        Where the outputs sum to zero, a step changes them all alike but for a few. That part
-        gathers in `common_weights` until the end of the sweep.
-        """
-        cdef Layout layout = self.design.layout
-        cdef const Slot* slots = &self.slots[visit.first]
-        cdef const double* weights = self.weights.data()
-        cdef Py_ssize_t c, stride = layout.output_stride
-        cdef double offset = self.margin
-        for c in range(visit.count):
-            self.row_errors[c] = dot(&layout, visit.row, weights + slots[c].output * stride)
-            self.row_shares[c] = self.shares[visit.first + slots[c].place]
-        if self.sums_to_zero:
-            layout.feature_stride = 1
-            offset += dot(&layout, visit.row, self.common_weights.data())
+    cdef inline void _measure(self, const Visit* visit, const double* weights) noexcept nogil:
+        """Fill `errors` and `multipliers`."""
+        cdef const View* view = &self.problem.view
+        cdef const Entry* entries = &self.entries[visit.first]
+        cdef Py_ssize_t c, stride = self.problem.layout.feature_stride
+        cdef double offset = self.problem.margin
+        if visit.rival < 0:
+            offset += dot(view, visit.row, self.common_weights.data(), 1)
         else:
-            offset -= dot(&layout, visit.row, weights + visit.rival * stride)
+            offset -= dot(view, visit.row, weights + self._start_of(visit.rival), stride)
         for c in range(visit.count):
-            self.row_errors[c] += offset
+            self.errors[c] = offset + dot(
+                view, visit.row, weights + self._start_of(entries[c].output), stride
+            )
+            self.multipliers[c] = self.working.multipliers[visit.first + entries[c].place]
 
-    cdef void _apply_step(self, const Visit* visit) noexcept nogil:
-        cdef Layout layout = self.design.layout
-        cdef Slot* slots = &self.slots[visit.first]
-        cdef double* weights = self.weights.data()
-        cdef Py_ssize_t c, stride = layout.output_stride
+    cdef inline void _apply_step(self, const Visit* visit, double* weights) noexcept nogil:
+        cdef const View* view = &self.problem.view
+        cdef const Entry* entries = &self.entries[visit.first]
+        cdef Py_ssize_t c, stride = self.problem.layout.feature_stride
         cdef double change, total = 0
         for c in range(visit.count):
-            change = visit.cost * (self.stepped[c] - self.row_shares[c])
+            change = self.stepped[c] - self.multipliers[c]
             if change != 0:
-                add(&layout, visit.row, -change, weights + slots[c].output * stride)
-                self.shares[visit.first + slots[c].place] = self.row_shares[c] = self.stepped[c]
+                add(view, visit.row, -change, weights + self._start_of(entries[c].output), stride)
+                self.multipliers[c] = self.stepped[c]
+                self.working.multipliers[visit.first + entries[c].place] = self.stepped[c]
                 total += change
-        if self.sums_to_zero:
-            layout.feature_stride = 1
-            add(&layout, visit.row, total / self.n_labels, self.common_weights.data())
+        if visit.rival < 0:
+            add(view, visit.row, total / self.problem.n_labels, self.common_weights.data(), 1)
         elif total != 0:
-            add(&layout, visit.row, total, weights + visit.rival * stride)
+            add(view, visit.row, total, weights + self._start_of(visit.rival), stride)
 
-    cdef double _row_slackness(self, Py_ssize_t count, double violation) noexcept nogil:
-        """Return the measured row's part of the gap for a unit of cost, or an estimate."""
+    cdef inline Py_ssize_t _start_of(self, Py_ssize_t output) noexcept nogil:
+        return place(self.problem.layout, 0, output)
+
+    cdef inline double _row_gap(
+        self, const DualRow* row, double violation, bint is_stretched
+    ) noexcept nogil:
         cdef Py_ssize_t c
-        cdef double error, share, loss = 0, worst = 0, gain = 0, total = 0
-        for c in range(count):
-            error, share = self.row_errors[c], self.row_shares[c]
-            loss += hinge(error, self.ridge, 1)
-            worst = max(worst, error)
-            gain += share * (error - self.ridge * share / 2)
-            total += share
-        if self.is_stretched:
-            return violation * total if total > 0 else violation / self.design.spread
-        if self.is_separable or self.takes_maximum:
-            return (worst if self.takes_maximum else loss) - gain
-        return hinge(violation, self.ridge, 1)
+        if is_stretched:
+            return violation * (total_of(row.multipliers, row.count) or 1 / self.problem.spread)
+        cdef double gap = self.formulation.loss(row) + self.formulation.conjugate(row)
+        for c in range(row.count):
+            gap -= row.multipliers[c] * row.errors[c]
+        return gap
 
-    cdef void _shrink(self, Visit* visit, double limit) noexcept nogil:
-        """Retire the measured row's slots that press on a bound by more than `limit`."""
-        cdef Slot* slots = &self.slots[visit.first]
+    cdef inline void _shrink(self, Visit* visit) noexcept nogil:
+        """Retire the measured row's constraints that press on a bound by more than the limit."""
+        cdef Entry* entries = &self.entries[visit.first]
         cdef Py_ssize_t c, n_kept = 0
-        cdef double level = 0
-        cdef bint is_slack, is_spent, has_own_top = self.is_separable or visit.count == 1
-        if self.takes_maximum:
-            for c in range(visit.count):
-                level = max(level, self.row_errors[c])
+        cdef double top = self.formulation.top, knee = self.formulation.ridge * top
+        cdef double level = highest_of(&self.errors[0], visit.count * self.formulation.takes_maximum)
+        cdef bint is_slack, is_spent, has_own_top = self.formulation.is_separable or visit.count == 1
         for c in range(visit.count):
-            slots[n_kept] = slots[c]
-            is_slack = (self.row_shares[c] == 0) & (self.row_errors[c] < level - limit)
-            is_spent = (self.row_shares[c] == self.top) & (self.row_errors[c] > self.ridge + limit)
+            entries[n_kept] = entries[c]
+            is_slack = (self.multipliers[c] == 0) & (self.errors[c] < level - self.limit)
+            is_spent = (self.multipliers[c] == top * visit.cost) & (self.errors[c] > knee + self.limit)
             n_kept += not (is_slack | (is_spent & has_own_top))
         visit.count = n_kept

@@ -1,225 +1,159 @@
-"""A two-class machine: row i's error is ``1 - y_i f(x_i)``, with y = +1 for label 1, else -1."""
+"""The iterate and the sweeper of a two-class machine, whose label 1 is the positive side."""
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, isinf, sqrt
-from libcpp.algorithm cimport nth_element, swap
+from libc.math cimport INFINITY, copysign, fabs
 
-from mlsvm._solvers.linear.hinges cimport ROWS_PER_CHECK, Held, Sweep, hinge, random_below
-from mlsvm._solvers.linear.lanes cimport fetch_line
-from mlsvm._solvers.linear.row_loops cimport Constraint, Layout, add, dot, inner, prefetch
+from mlsvm._data.row_loops cimport LOOKAHEAD, add, dot
+from mlsvm._data.rows cimport Row, View, prefetch
+from mlsvm._losses.hinge cimport step_multiplier
+from mlsvm._losses.two_class cimport ScoredRows, best_shift
+from mlsvm._native.memory cimport fetch_line
+from mlsvm._native.random cimport shuffle
+from mlsvm._native.vector cimport vector
+from mlsvm._solvers.linear.design cimport Constraint, intercept_at
+from mlsvm._solvers.linear.iterate cimport Admission, Iterate, cost_of
+from mlsvm._solvers.linear.sweeper cimport ROWS_PER_CHECK, Sweep, Sweeper, gap_of_one
+from mlsvm._solvers.linear.working_set cimport Held, WorkingSet
 
-cdef Py_ssize_t LOOKAHEAD = 8
-cdef int MOST_MEAN_STEPS = 20
-cdef double TIE = 1e-11  # sums of costs that differ by less than this part of them are equal
+# All that a step needs, side by side, since steps come in random order.
+cdef struct Coordinate:
+    Row row
+    Py_ssize_t place  # in the working set
+    double signed_cost
+    double step_size
 
 
 @cython.final
-cdef class TwoClass(Hinges):
-    cdef int select(self, const vector[Row]& rows, double reach) except -1 nogil:
-        self.hold_support()
+cdef class TwoClassIterate(Iterate):
+    cdef vector[int] chosen
+    cdef vector[char] is_held
+
+    cdef int select(self, vector[Row]& rows, Admission admission) except -1 nogil:
         self.chosen.resize(rows.size())
-        cdef const Held* held = self.held.data()
+        self.is_held.assign(self.problem.rows.size(), False)
+        cdef const Held* held = self.working.held.data()
         cdef const double* scores = self.scores.data()
-        cdef const int* labels = self.labels.data()
+        cdef const int* labels = self.problem.labels.data()
         cdef int* chosen = self.chosen.data()
+        cdef char* is_held = self.is_held.data()
         cdef Py_ssize_t place, i, e, count = 0
         cdef double sign
-        self.is_held.assign(self.labels.size(), False)
         while held.row >= 0:
-            self.is_held[held.row] = True
+            is_held[held.row] = True
             held += 1
         for place in range(<Py_ssize_t>rows.size()):
             i, chosen[count] = rows[place].index, place
-            count += self.is_held[i] | ((2 * labels[i] - 1) * scores[place] < 1 + reach)
+            count += is_held[i] | ((2 * labels[i] - 1) * scores[place] < 1 + admission.reach)
 
-        self.resize(count)
-        held = self.held.data()
+        self.working.resize(count)
+        held = self.working.held.data()
         for e in range(count):
-            place = chosen[e]
-            i = rows[place].index
+            place, i = chosen[e], rows[chosen[e]].index
             sign = 2 * labels[i] - 1
-            self.constraints[e] = Constraint(rows[place], 0, -1, sign)
-            self.costs[e] = self.row_costs[i] * self.label_factors[labels[i]]
-            self.errors[e] = 1 - sign * scores[place]
-            self.shares[e] = held.share * self.is_held[i]
-            held += self.is_held[i]
+            self.working.constraints[e] = Constraint(rows[place], 0, -1, sign)
+            self.working.costs[e] = cost_of(self.problem, i, admission)
+            self.working.errors[e] = 1 - sign * scores[place]
+            self.working.multipliers[e] = held.multiplier * is_held[i]
+            held += is_held[i]
         return 0
 
     cdef int balance(self) except -1 nogil:
-        cdef size_t e
-        cdef double excess = 0, total = 0, total_free = 0, multiplier
-        for e in range(self.shares.size()):
-            excess += self.constraints[e].sign * self.costs[e] * self.shares[e]
+        cdef const Constraint* constraints = self.working.constraints.data()
+        cdef const double* costs = self.working.costs.data()
+        cdef double* multipliers = self.working.multipliers.data()
+        cdef size_t e, count = self.working.constraints.size()
+        cdef double excess = 0, total = 0, total_free = 0, top = self.problem.formulation.top, part
+        for e in range(count):
+            excess += constraints[e].sign * multipliers[e]
         if excess == 0:
             return 0
         cdef double heavy = copysign(1, excess)
-        for e in range(self.shares.size()):
-            multiplier = self.costs[e] * self.shares[e] * (self.constraints[e].sign == heavy)
-            total += multiplier
-            total_free += multiplier * (self.shares[e] < self.top)
+        for e in range(count):
+            part = multipliers[e] * (constraints[e].sign == heavy)
+            total, total_free = total + part, total_free + part * (part < top * costs[e])
         # The dual is flat in the free multipliers, so take from those if they can spare it.
-        cdef bint only_free = total_free > 2 * fabs(excess)
-        cdef double limit = self.top if only_free else INFINITY
-        cdef double cut = min(fabs(excess) / (total_free if only_free else total), 1)
-        for e in range(self.shares.size()):
-            self.shares[e] *= 1 - cut * (
-                (self.constraints[e].sign == heavy) & (self.shares[e] < limit)
-            )
+        if total_free > 2 * fabs(excess):
+            total = total_free
+        else:
+            top = INFINITY
+        cdef double cut = min(fabs(excess) / total, 1)
+        for e in range(count):
+            part = (constraints[e].sign == heavy) & (multipliers[e] < top * costs[e])
+            multipliers[e] *= 1 - cut * part
         return 0
 
     cdef int settle_intercept(self) except -1 nogil:
-        """Move to the best intercept, or to the middle of the best."""
+        """Move to the best intercept, searching from the mean that the free multipliers ask for."""
+        cdef double ridge = self.problem.formulation.ridge, top = self.problem.formulation.top
+        cdef double used, is_free, total = 0, n_free = 0
+        cdef const Constraint* each
         cdef size_t i
-        cdef double shift, lowest_positive = INFINITY, highest_negative = -INFINITY
-        if self.hard:
-            for i in range(self.labels.size()):
-                if self.labels[i]:
-                    lowest_positive = min(lowest_positive, self.scores[i])
-                else:
-                    highest_negative = max(highest_negative, self.scores[i])
-            shift = -(lowest_positive + highest_negative) / 2
-        else:
-            shift = self._median_shift() if self.ridge == 0 else self._mean_shift()
+        for i in range(self.working.constraints.size()):
+            each = &self.working.constraints[i]
+            used = self.working.multipliers[i] / self.working.costs[i]
+            is_free = (used > 0) & (used < top)
+            total += is_free * (each.sign * (1 - ridge * used) - self.scores[each.row.index])
+            n_free += is_free
+        cdef ScoredRows rows = ScoredRows(
+            self.scores.size(), &self.scores[0], &self.problem.labels[0], &self.problem.costs[0]
+        )
+        cdef double shift = best_shift(self.problem.formulation, rows, total / max(n_free, 1))
         for i in range(self.scores.size()):
             self.scores[i] += shift
-        self.weights[self.design.intercept_at(0)] += shift / self.design.layout.constant
+        self.weights[intercept_at(self.problem, 0)] += shift / self.problem.view.constant
         return 0
 
-    cdef double _mean_shift(self) except? -1 nogil:
-        """Take Newton's steps on the squared hinges: each goes to the violators' mean residual."""
-        cdef size_t i, count = self.labels.size()
-        cdef double step, sign, is_support, total = 0, shift = 0
-        cdef const Constraint* each
-        cdef const int* labels = self.labels.data()
-        cdef const double* scores = self.scores.data()
-        self.products.resize(2 * count)
-        cdef double* residuals = self.products.data()
-        cdef double* is_violated = residuals + count
-        for i in range(self.shares.size()):  # start from what the support vectors suggest
-            each, is_support = &self.constraints[i], self.shares[i] > 0
-            step = each.sign * (1 - self.ridge * self.shares[i]) - scores[each.row.index]
-            shift, total = shift + is_support * step, total + is_support
-        shift /= max(total, 1)
-        for _ in range(MOST_MEAN_STEPS):
-            for i in range(count):
-                sign = 2 * labels[i] - 1
-                step = sign - scores[i] - shift
-                is_violated[i] = 1 if sign * step > 0 else 0
-                residuals[i] = step * is_violated[i]
-            total = inner(self.row_costs.data(), is_violated, count)
-            step = inner(self.row_costs.data(), residuals, count) / total if total > 0 else 0
-            shift += step
-            if fabs(step) < 1e-3:  # the next would be about its square
-                break
-        return shift
 
-    cdef double _median_shift(self) except? -1 nogil:
-        """The loss falls by the positives' total cost, and each row's kink adds its cost to that.
+@cython.final
+cdef class TwoClassSweeper(Sweeper):
+    cdef WorkingSet working
+    cdef vector[Coordinate] active
 
-        So the best shift is a weighted quantile of the kinks. It is nearly always among the near.
-        """
-        cdef size_t i
-        cdef double shift, descent, positive, near, lower, upper
-        # With small costs, all the scores lie close together.
-        cdef double size = self.design.penalised_inner(&self.weights[0], &self.weights[0])
-        cdef double radius = 0.01 * min(max(sqrt(size * self.design.spread) / 10, 1e-4), 1)
-        while True:
-            self.kinks.clear()
-            descent, positive, near = 0, 0, 0
-            for i in range(self.labels.size()):
-                shift = 2 * self.labels[i] - 1 - self.scores[i]
-                descent += self.row_costs[i] * (self.labels[i] - <int>(shift < -radius))
-                positive += self.row_costs[i] * (self.labels[i] != <int>(shift < -radius))
-                if fabs(shift) <= radius:
-                    self.kinks.push_back(Kink(shift, self.row_costs[i]))
-                    near += self.row_costs[i]
-            if TIE * positive < descent < near - TIE * positive:
-                break
-            if self.kinks.size() == self.labels.size():
-                break
-            if isinf(radius):  # some scores are not numbers
-                return 0
-            radius *= 8
-        lower = weighted_quantile(self.kinks, descent - TIE * positive)
-        cdef Kink kink
-        upper = INFINITY
-        for kink in self.kinks:
-            descent -= kink.cost * (kink.shift <= lower)
-            upper = min(upper, kink.shift if kink.shift > lower else INFINITY)
-        cdef bint is_flat = descent > -TIE * positive and upper < INFINITY
-        return (lower + upper) / 2 if is_flat else lower
+    def __init__(self, Iterate point):
+        self.problem, self.working = point.problem, point.working
 
-    cdef int begin_sweeps(self) except -1 nogil:
+    cdef int begin(self) except -1 nogil:
         cdef size_t e
-        cdef Row row
-        cdef double cost
-        self.active.resize(self.shares.size())
-        for e in range(self.shares.size()):
-            row, cost = self.constraints[e].row, self.costs[e]
-            self.active[e] = Coordinate(
-                row, e, self.constraints[e].sign * cost,
-                1 / (cost * self.design.norm(row) + self.ridge),
-            )
+        cdef Constraint each
+        cdef double cost, curvature
+        self.active.resize(self.working.constraints.size())
+        for e in range(self.active.size()):
+            each, cost = self.working.constraints[e], self.working.costs[e]
+            curvature = self.problem.norm(each.row) + self.problem.formulation.ridge / cost
+            self.active[e] = Coordinate(each.row, e, each.sign * cost, 1 / curvature)
         return 0
 
-    cdef int sweep(self, double limit, Sweep* result) except -1 nogil:
-        cdef const Layout* layout = &self.design.layout
-        cdef double* weights = self.weights.data()
+    cdef int visit_rows(self, double* weights, bint is_stretched, Sweep* sweep) except -1 nogil:
+        cdef const View* view = &self.problem.view
         cdef Coordinate* active = self.active.data()
-        cdef Py_ssize_t i, n_kept = 0, n_steps = 0, count = self.active.size()
-        cdef double error, gradient, share, stepped, excess, slackness = 0, squares = 0
-        cdef double ridge = self.ridge, top = self.top
+        cdef double* multipliers = self.working.multipliers.data()
+        cdef Py_ssize_t i, n_kept = 0, count = self.active.size()
+        cdef double sign, error, ridge, top, old, new
         cdef Coordinate* each
-        for i in range(1, count):
-            swap[Coordinate](active[i], active[random_below(&self.random_state, i + 1)])
-
+        shuffle(active, count, &self.random_state)
         for i in range(count):
             if (i + 1) % ROWS_PER_CHECK == 0:
-                self.design.team.check(self.design.thread)
+                self.problem.team.check(self.problem.thread)
             each = &active[min(i + LOOKAHEAD, count - 1)]
-            prefetch(layout, each.row)
-            fetch_line(&self.shares[each.place])
+            prefetch(view, each.row)
+            fetch_line(&multipliers[each.place])
             active[n_kept] = active[i]
             each = &active[n_kept]
-            share = self.shares[each.place]
-            error = 1 - copysign(1, each.signed_cost) * dot(layout, each.row, weights)
-            gradient = error - ridge * share
-            stepped = min(max(share + gradient * each.reach, 0), top)
-            if stepped == share:
-                if fabs(gradient) > limit:
-                    continue
-            else:
-                add(layout, each.row, each.signed_cost * (stepped - share), weights)
-                if self.is_stretched:
-                    excess = fabs(error) * max(stepped, share)
+            sign, old = copysign(1, each.signed_cost), multipliers[each.place]
+            ridge = self.problem.formulation.ridge / fabs(each.signed_cost)
+            top = self.problem.formulation.top * fabs(each.signed_cost)
+            error = 1 - sign * dot(view, each.row, weights, 1)
+            new = step_multiplier(old, error, each.step_size, ridge, top)
+            n_kept += new != old or fabs(error - ridge * old) <= self.limit
+            if new != old:
+                add(view, each.row, sign * (new - old), weights, 1)
+                multipliers[each.place] = new
+                if is_stretched:
+                    sweep.gap += fabs(error) * max(new, old)
                 else:
-                    excess = hinge(error, ridge, top) - share * (error + gradient) / 2
-                slackness += fabs(each.signed_cost) * excess
-                squares += gradient ** 2
-                n_steps += 1
-                self.shares[each.place] = stepped
-            n_kept += 1
+                    sweep.gap += gap_of_one(old, error, ridge, top)
+                sweep.squared_violation += (error - ridge * old) ** 2
+                sweep.n_steps += 1
         self.active.resize(n_kept)
-        result[0] = Sweep(slackness, squares, n_steps, count)
+        sweep.n_products = count
         return 0
-
-
-cdef bint comes_first(Kink a, Kink b) noexcept nogil:
-    return a.shift < b.shift
-
-
-cdef double weighted_quantile(vector[Kink]& kinks, double level) noexcept nogil:
-    """Return the first shift at which the kinks' costs add up to `level`."""
-    cdef Py_ssize_t i, middle, low = 0, high = kinks.size()
-    cdef double below
-    while high - low > 1:
-        middle = (low + high) // 2
-        nth_element(kinks.begin() + low, kinks.begin() + middle, kinks.begin() + high, comes_first)
-        below = 0
-        for i in range(low, middle):
-            below += kinks[i].cost
-        if below >= level:
-            high = middle
-        else:
-            low, level = middle, level - below
-    return kinks[low].shift

@@ -11,9 +11,9 @@ one that can fall; the largest such excess is the violation, and the intercept l
 
 ``trainer``      deals machines to threads, in groups that share their rows and so a cache
 ``batch``        takes a group's machines through rounds together, and shrinks the rows
-``working_set``  one round: pick the free variables and the worst violators, and solve for those
+``round``        one round: pick the free variables and the worst violators, and solve for those
 ``step_loops``   by second-order SMO,
-``newton``       helped by Newton steps where SMO crawls
+``active_set``   helped by Newton steps where SMO crawls
 ``machine``      one machine's variables: their start, and the intercept and gap at the end
 """
 

@@ -3,13 +3,13 @@ from mlsvm._kernels.sum_loops cimport Term
 from mlsvm._native.memory cimport Scratch
 from mlsvm._native.vector cimport vector
 from mlsvm._solvers.smo.machine cimport Machine
-from mlsvm._solvers.smo.working_set cimport Desk
-from mlsvm._solvers.stopping cimport Rules
+from mlsvm._solvers.smo.round cimport RoundMemory
+from mlsvm._solvers.stopping cimport Limits
 
 # Machines on the same rows.
 cdef cppclass Batch:
-    Rules rules
-    Desk* desks  # one for each thread
+    Limits limits
+    RoundMemory* memories  # one for each thread
     vector[Py_ssize_t] rows
     vector[Machine] machines
     Scratch gradients

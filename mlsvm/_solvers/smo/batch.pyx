@@ -8,29 +8,30 @@ and the cache needs no lock.
 from mlsvm._kernels.block cimport everything
 from mlsvm._kernels.sum_loops cimport Outputs
 from mlsvm._native.clock cimport seconds_now
+from mlsvm._native.costs cimport ESTIMATE_SECONDS
 from mlsvm._native.memory cimport padded, scratch
 from mlsvm._solvers.smo.machine cimport (
-    Record, label_of, list_freedom, make_feasible, ridge_of, stretch,
+    MachineState, label_of, list_freedom, make_feasible, ridge_of, stretch,
 )
 from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
-from mlsvm._solvers.smo.working_set cimport count_change, play_round
-from mlsvm._solvers.status cimport Status
-from mlsvm._solvers.stopping cimport is_past, no_progress
+from mlsvm._solvers.smo.round cimport count_change, play_round
+from mlsvm._solvers.stopping cimport Status, is_past, no_progress
 
-cdef enum:
-    FIRST_ENTRANTS = 48
-    FEWEST_TO_SHRINK = 2048
-
+cdef Py_ssize_t FIRST_ENTRANTS = 48  # enough to show where the boundary lies
+cdef size_t FEWEST_TO_SHRINK = 2048  # rows; fewer stay in the processor's cache anyway
+# Shrinking empties the cache, so the rows in use must be computed about three more times. It must
+# save twice that, as it seldom saves all of a round.
+cdef double RECOMPUTINGS = 6
 cdef double NEXT_UPDATE = 1.5  # the time to leave for a round's update, beside the last one's
 
-cdef struct Round:
+cdef struct Playing:
     Batch* batch
     void* matrix
     Machine** running
 
 
 cdef int allocate(Batch* batch, Py_ssize_t n_machines, bint squared) except -1 nogil:
-    """Size the machines for `batch.rows`, with all variables zero."""
+    """Size the machines for `batch.rows`."""
     cdef Py_ssize_t m, n_rows = batch.rows.size()
     cdef double* gradients = <double*>scratch(
         batch.gradients, n_machines * padded(n_rows) * sizeof(double)
@@ -41,7 +42,7 @@ cdef int allocate(Batch* batch, Py_ssize_t n_machines, bint squared) except -1 n
         machine = &batch.machines[m]
         machine.size = n_rows
         machine.gradient = gradients + m * padded(n_rows)
-        machine.beta.assign(n_rows, 0)
+        machine.beta.resize(n_rows)
         machine.bound.resize(n_rows)
         machine.ridge.resize(n_rows if squared else 0)
     return 0
@@ -53,7 +54,9 @@ cdef int start(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
     cdef Machine* machine
     for m in range(<Py_ssize_t>batch.machines.size()):
         machine = &batch.machines[m]
-        machine.record = Record(Status.RUNNING, no_progress(), 0, 0, 0, 0, 0, FIRST_ENTRANTS, False)
+        machine.state = MachineState(
+            Status.RUNNING, no_progress(), 0, 0, 0, 0, 0, FIRST_ENTRANTS, False
+        )
         make_feasible(machine)
         for row in range(machine.size):
             machine.gradient[row] = label_of(machine, row)
@@ -74,14 +77,14 @@ cdef int start(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
 cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
     """Play rounds until no machine is running. `matrix` must have `batch.rows` selected."""
     cdef vector[Machine*] running
-    cdef Round current = Round(batch, <void*>matrix, NULL)
+    cdef Playing current = Playing(batch, <void*>matrix, NULL)
     cdef vector[Py_ssize_t] active
     cdef Py_ssize_t m, n_rounds = 0
-    cdef double spent, recomputing, update_began, deadline = batch.rules.deadline
+    cdef double spent, recomputing, update_began, deadline = batch.limits.deadline
     while True:
         running.clear()
         for m in range(<Py_ssize_t>batch.machines.size()):
-            if batch.machines[m].record.status == Status.RUNNING:
+            if batch.machines[m].state.status == Status.RUNNING:
                 running.push_back(&batch.machines[m])
         if running.empty():
             return 0
@@ -89,14 +92,13 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
         matrix.gram.team.for_each(play_one, &current, running.size(), thread)
         spent, update_began = matrix.time_spent, seconds_now()
         apply_changes(batch, matrix, thread)
-        batch.rules.deadline = deadline - NEXT_UPDATE * (seconds_now() - update_began)
+        batch.limits.deadline = deadline - NEXT_UPDATE * (seconds_now() - update_began)
         n_rounds += 1
 
-        # Shrinking empties the cache, so the rows in use must be computed about three more times.
         # Expect as many rounds again as there have been, at the cost of this one.
         spent = matrix.time_spent - spent
-        recomputing = 3 * matrix.gram.cost * matrix.needed.size() * batch.rows.size()
-        if batch.rows.size() >= FEWEST_TO_SHRINK and n_rounds * spent > 2 * recomputing:
+        recomputing = RECOMPUTINGS * matrix.gram.cost * matrix.needed.size() * batch.rows.size()
+        if batch.rows.size() >= FEWEST_TO_SHRINK and n_rounds * spent > recomputing:
             find_active_rows(batch, active)
             if 0 < 2 * active.size() < batch.rows.size():
                 solve_shrunk(batch, active, matrix, thread)
@@ -104,9 +106,9 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
 
 
 cdef int play_one(void* context, Py_ssize_t index, int thread) except -1 nogil:
-    cdef Round* current = <Round*>context
-    return play_round(current.running[index], <KernelMatrix>current.matrix, &current.batch.rules,
-                      &current.batch.desks[thread], thread)
+    cdef Playing* current = <Playing*>context
+    return play_round(current.running[index], <KernelMatrix>current.matrix, &current.batch.limits,
+                      &current.batch.memories[thread], thread)
 
 
 cdef int apply_changes(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
@@ -131,13 +133,13 @@ cdef int find_active_rows(Batch* batch, vector[Py_ssize_t]& active) except -1 no
     is_active.resize(batch.rows.size())
     for m in range(<Py_ssize_t>batch.machines.size()):
         machine = &batch.machines[m]
-        if machine.record.status != Status.RUNNING:
+        if machine.state.status != Status.RUNNING:
             continue
         for row in range(machine.size):
             if machine.freedom[row] == CAN_RISE:
-                is_active[row] |= machine.gradient[row] >= machine.record.bottom
+                is_active[row] |= machine.gradient[row] >= machine.state.bottom
             elif machine.freedom[row] == CAN_FALL:
-                is_active[row] |= machine.gradient[row] <= machine.record.top
+                is_active[row] |= machine.gradient[row] <= machine.state.top
             else:
                 is_active[row] |= machine.freedom[row] != 0
     active.clear()
@@ -155,10 +157,10 @@ cdef int solve_shrunk(
     cdef Py_ssize_t m, i, row
     cdef Machine* whole
     cdef Machine* part
-    shrunk.rules, shrunk.desks = batch.rules, batch.desks
-    # Leave time for the rows of all the active variables, at twice their estimated nanoseconds.
-    shrunk.rules.deadline -= 2e-9 * matrix.gram.cost * active.size() * batch.rows.size()
-    if is_past(shrunk.rules.deadline):
+    shrunk.limits, shrunk.memories = batch.limits, batch.memories
+    # Leave time for the rows of all the active variables.
+    shrunk.limits.deadline -= ESTIMATE_SECONDS * matrix.gram.cost * active.size() * batch.rows.size()
+    if is_past(shrunk.limits.deadline):
         return 0
     for row in active:
         shrunk.rows.push_back(batch.rows[row])
@@ -173,7 +175,7 @@ cdef int solve_shrunk(
     cdef double change
     for m in range(<Py_ssize_t>batch.machines.size()):
         whole, part = &batch.machines[m], &shrunk.machines[m]
-        if whole.record.status != Status.RUNNING:
+        if whole.state.status != Status.RUNNING:
             continue
         for i in range(part.size):
             row = active[i]
@@ -182,15 +184,15 @@ cdef int solve_shrunk(
                 whole.changes.push_back(Term(row, 0, -change))
                 whole.gradient[row] -= ridge_of(whole, row) * change
                 whole.beta[row] = part.beta[i]
-        whole.record = part.record
-        whole.record.status = Status.RUNNING  # only all the rows can settle it
+        whole.state = part.state
+        whole.state.status = Status.RUNNING  # only all the rows can settle it
         list_freedom(whole)
     return apply_changes(batch, matrix, thread)
 
 
 cdef int copy_rows(Machine* whole, vector[Py_ssize_t]& rows, Machine* part) except -1 nogil:
     cdef Py_ssize_t i
-    part.record, part.fit_intercept = whole.record, whole.fit_intercept
+    part.state, part.fit_intercept = whole.state, whole.fit_intercept
     for i in range(part.size):
         part.gradient[i] = whole.gradient[rows[i]]
         part.beta[i] = whole.beta[rows[i]]

@@ -1,11 +1,12 @@
 from mlsvm._kernels.sum_loops cimport Term
+from mlsvm._losses.formulation cimport Formulation
 from mlsvm._native.vector cimport vector
+from mlsvm._solvers.results cimport SparseVector, Summary
 from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
-from mlsvm._solvers.status cimport Status
-from mlsvm._solvers.stopping cimport Progress
+from mlsvm._solvers.stopping cimport Progress, Status
 
 # What carries over when a machine is shrunk to fewer rows, and back.
-cdef struct Record:
+cdef struct MachineState:
     Status status
     Progress progress
     double top  # the greatest gradient that can rise
@@ -26,19 +27,14 @@ cdef cppclass Machine:
     vector[int] freedom  # CAN_RISE and CAN_FALL
     vector[Py_ssize_t] members  # of the working set; between rounds, the free ones that stay
     vector[Term] changes  # that the gradient has yet to receive
-    Record record
-
-cdef struct Summary:
-    double intercept
-    double squared_norm
-    double duality_gap
-    long long n_iter
-    Status status
+    MachineState state
 
 
+cdef void set_bounds(Machine* machine, Formulation loss, bint fit_intercept) noexcept nogil
 cdef void make_feasible(Machine* machine) noexcept nogil
 cdef int list_freedom(Machine* machine) except -1 nogil
 cdef void stretch(Machine* machine) noexcept nogil
+cdef int write_duals(Machine* machine, vector[Py_ssize_t]& rows, SparseVector* out) except -1 nogil
 cdef Summary summarise(Machine* machine) noexcept nogil
 
 

@@ -1,8 +1,31 @@
 """One machine's variables: where they start, and the model and duality gap that they end with."""
 
 from libc.math cimport INFINITY, isinf
+from libcpp.algorithm cimport count
 
-from mlsvm._solvers.smo.step_loops cimport moved_towards
+from mlsvm._losses.hinge cimport gain, hinge, stretch_for
+from mlsvm._solvers.results cimport append, restart
+from mlsvm._solvers.smo.step_loops cimport STEP_ROUNDING, moved_towards
+from mlsvm._solvers.stopping cimport relative_gap, status_of_hard_margin
+
+# A warm start that is nearer than this to its best scale keeps its variables on their bounds.
+cdef double LEAST_SHRINKING = 0.5, LEAST_GROWTH = 1.1
+
+
+cdef void set_bounds(Machine* machine, Formulation loss, bint fit_intercept) noexcept nogil:
+    """Turn `bound` from each row's signed cost into the end of its box, and fill in `ridge`."""
+    cdef Py_ssize_t row
+    cdef bint has_positive = False, has_negative = False
+    cdef double cost
+    for row in range(machine.size):
+        cost = machine.bound[row]
+        has_positive |= cost > 0
+        has_negative |= cost < 0
+        if loss.ridge > 0:
+            machine.ridge[row] = loss.ridge / abs(cost) if cost else 0
+            machine.bound[row] = loss.top * cost if cost else 0
+    # A machine with rows on one side only is a constant, which takes an intercept.
+    machine.fit_intercept = fit_intercept or not (has_positive and has_negative)
 
 
 cdef void make_feasible(Machine* machine) noexcept nogil:
@@ -21,7 +44,7 @@ cdef void make_feasible(Machine* machine) noexcept nogil:
                 continue
             if surplus != 0 and machine.beta[row] != 0 and (machine.beta[row] > 0) == (surplus > 0):
                 withdrawn = min(abs(surplus), abs(machine.beta[row]))
-                if withdrawn < 1e-13 * abs(machine.beta[row]):
+                if withdrawn < STEP_ROUNDING * abs(machine.beta[row]):
                     return  # mere rounding, which must not free a variable
                 surplus = moved_towards(surplus, 0, withdrawn)
                 machine.beta[row] = moved_towards(machine.beta[row], 0, withdrawn)
@@ -50,9 +73,9 @@ cdef void stretch(Machine* machine) noexcept nogil:
             quadratic += beta * (label_of(machine, row) - machine.gradient[row])
             most = min(most, machine.bound[row] / beta)
     cdef double factor = min(linear / quadratic, most) if quadratic > 0 else 1
-    if 0.5 < factor < 1.1:
+    if LEAST_SHRINKING < factor < LEAST_GROWTH:
         factor = 1
-    machine.record.progress.objective = factor * (linear - factor * quadratic / 2)
+    machine.state.progress.dual = factor * (linear - factor * quadratic / 2)
     if factor == 1:
         return
     for row in range(machine.size):
@@ -65,7 +88,7 @@ cdef void stretch(Machine* machine) noexcept nogil:
 
 cdef double intercept_of(Machine* machine) noexcept nogil:
     """Return the mean that the free variables ask for, or else the middle of the optimal range."""
-    cdef double total = 0, top = machine.record.top, bottom = machine.record.bottom
+    cdef double total = 0, top = machine.state.top, bottom = machine.state.bottom
     cdef Py_ssize_t row, n_free = 0
     if not machine.fit_intercept:
         return 0
@@ -80,10 +103,18 @@ cdef double intercept_of(Machine* machine) noexcept nogil:
     return (top + bottom) / 2
 
 
+cdef int write_duals(Machine* machine, vector[Py_ssize_t]& rows, SparseVector* out) except -1 nogil:
+    cdef Py_ssize_t i
+    restart(out, machine.size - count(machine.beta.begin(), machine.beta.end(), 0))
+    for i in range(machine.size):
+        append(out, rows[i], machine.beta[i])
+    return 0
+
+
 cdef Summary summarise(Machine* machine) noexcept nogil:
     cdef double intercept = intercept_of(machine)
-    cdef double dual = 0, squared_norm = 0, loss = 0, worst_slack = -INFINITY
-    cdef double beta, ridge, residual, slack
+    cdef double gains = 0, squared_norm = 0, loss = 0, worst_hard_error = -INFINITY
+    cdef double beta, ridge, residual, error
     cdef Py_ssize_t row
     for row in range(machine.size):
         if machine.bound[row] == 0:
@@ -91,21 +122,18 @@ cdef Summary summarise(Machine* machine) noexcept nogil:
         beta, ridge = machine.beta[row], ridge_of(machine, row)
         residual = machine.gradient[row] + ridge * beta  # y - K.beta
         squared_norm += beta * (label_of(machine, row) - residual)
-        dual += abs(beta) - ridge * beta * beta / 2
-        slack = label_of(machine, row) * (residual - intercept)
-        if ridge > 0:
-            loss += max(slack, 0) * slack / (2 * ridge)
-        elif isinf(machine.bound[row]):
-            worst_slack = max(worst_slack, slack)
+        gains += gain(abs(beta), 1, ridge)
+        error = label_of(machine, row) * (residual - intercept)
+        if ridge == 0 and isinf(machine.bound[row]):
+            worst_hard_error = max(worst_hard_error, error)
         else:
-            loss += max(slack, 0) * abs(machine.bound[row])
-    dual -= squared_norm / 2
+            loss += hinge(error, ridge, abs(machine.bound[row]))
 
-    cdef Status status = machine.record.status
+    cdef MachineState* state = &machine.state
+    cdef Status status = state.status
     cdef double primal = squared_norm / 2 + loss
-    if worst_slack > -INFINITY:  # the hard margin: judge the model once scaled to be feasible
-        primal = primal / (1 - worst_slack) ** 2 if worst_slack < 1 else INFINITY
-        if status == Status.STALLED and worst_slack + 2 * machine.record.progress.rounding >= 0.5:
-            status = Status.INSEPARABLE
-    cdef double gap = max(1 - dual / primal, 0) if primal > 0 else 0
-    return Summary(intercept, squared_norm, gap, machine.record.progress.n_iter, status)
+    if worst_hard_error > -INFINITY:
+        primal *= stretch_for(worst_hard_error, 1) ** 2
+        status = status_of_hard_margin(status, worst_hard_error, state.progress.rounding, 1)
+    cdef double gap = relative_gap(primal, gains - squared_norm / 2)
+    return Summary(intercept, squared_norm, gap, state.progress.n_iter, status)

@@ -5,6 +5,9 @@ cdef enum:
     CAN_RISE = 1
     CAN_FALL = 2
 
+cdef extern from *:
+    const double STEP_ROUNDING "1e-13"  # what many steps may leave of a variable, relative to it
+
 # The dual restricted to a working set. Arrays are padded to `hessian.stride` with variables that
 # cannot move. The untyped ones hold the kernel's precision.
 cdef struct Subproblem:
@@ -42,6 +45,6 @@ cdef inline void set_variable(Subproblem* problem, Py_ssize_t i, double value) n
 
 cdef inline double moved_towards(double value, double bound, double distance) noexcept nogil:
     """Move a value, and land on the bound rather than a rounding error short of it."""
-    if abs(bound - value) - distance <= 1e-13 * (abs(value) + distance):
+    if abs(bound - value) - distance <= STEP_ROUNDING * (abs(value) + distance):
         return bound
     return value + distance if bound > value else value - distance

@@ -1,7 +1,7 @@
 from mlsvm._kernels.basis import Basis
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution
 
 def solve_machines(
-    basis: Basis, problem: Problem, machines: Machines, limits: Settings, team: Team
+    basis: Basis, problem: Problem, settings: Settings, team: Team
 ) -> list[Solution]: ...

@@ -1,0 +1,221 @@
+"""Loops that prepare rows, and multiply them with panels of others."""
+
+from cython cimport floating
+
+from mlsvm._data.products cimport add_products, other_floating, sparse_dots
+from mlsvm._kernels.block cimport PANEL_WIDTH
+from mlsvm._native.memory cimport count_pieces
+
+cdef extern from *:
+    """
+    #if defined(__AVX512F__)
+    #define REGISTER_BYTES 1024
+    #elif defined(__AVX2__) || defined(__aarch64__)
+    #define REGISTER_BYTES 384
+    #else
+    #define REGISTER_BYTES 128
+    #endif
+    """
+    enum: REGISTER_BYTES  # how much of the vector registers running sums may take
+
+cdef enum:
+    MOST_SOURCES = 8  # at once against a panel: the largest REGISTER_BYTES, in float32
+    N_SUMS = 16  # separate running sums, since the compiler may not reorder a single one
+    STRETCH = 256  # terms summed at once; the rounding of a longer sum can drift all one way
+
+
+cdef inline void convert_typed(
+    const other_floating* raw, const double* centre, double scale, Py_ssize_t n, floating* out,
+    Py_ssize_t step,
+) noexcept nogil:
+    cdef Py_ssize_t f
+    for f in range(n):
+        out[f * step] = <floating>((raw[f] - centre[f]) * scale)
+
+
+cdef inline void convert_with_step(
+    const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out,
+    Py_ssize_t step,
+) noexcept nogil:
+    cdef const double* centre = conversion.centre + first
+    cdef double scale = conversion.scale
+    if conversion.from_single and conversion.to_single:
+        convert_typed(<const float*>raw + first, centre, scale, n, <float*>out, step)
+    elif conversion.from_single:
+        convert_typed(<const float*>raw + first, centre, scale, n, <double*>out, step)
+    elif conversion.to_single:
+        convert_typed(<const double*>raw + first, centre, scale, n, <float*>out, step)
+    else:
+        convert_typed(<const double*>raw + first, centre, scale, n, <double*>out, step)
+
+
+cdef void convert(
+    const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
+) noexcept nogil:
+    """Prepare `n` features of a dense row, starting with feature `first`."""
+    convert_with_step(conversion, raw, first, n, out, 1)
+
+
+cdef void convert_into_lane(
+    const Conversion* conversion, const char* raw, Py_ssize_t first, Py_ssize_t n, char* out
+) noexcept nogil:
+    """Do the same into one lane of a panel."""
+    convert_with_step(conversion, raw, first, n, out, PANEL_WIDTH)
+
+
+cdef inline double norm_typed(const floating* values, Py_ssize_t n, bint manhattan) noexcept nogil:
+    cdef double[N_SUMS] sums
+    cdef double total = 0
+    cdef Py_ssize_t strip, f, n_strips = n // N_SUMS
+    if n_strips:
+        for f in range(N_SUMS):
+            sums[f] = 0
+        for strip in range(n_strips):
+            for f in range(N_SUMS):
+                sums[f] += norm_term(values[strip * N_SUMS + f], manhattan)
+        for f in range(N_SUMS):
+            total += sums[f]
+    for f in range(n_strips * N_SUMS, n):
+        total += norm_term(values[f], manhattan)
+    return total
+
+
+cdef double norm(const char* values, Py_ssize_t n, bint manhattan, bint single) noexcept nogil:
+    """Return a row's product with itself."""
+    if single:
+        return norm_typed(<const float*>values, n, manhattan)
+    return norm_typed(<const double*>values, n, manhattan)
+
+
+cdef inline double norm_of_difference_typed(
+    const floating* a, const other_floating* b, Py_ssize_t n, double scale, bint manhattan
+) noexcept nogil:
+    cdef double[STRETCH] differences
+    cdef double total = 0
+    cdef Py_ssize_t f, width, first = 0
+    while first < n:
+        width = min(n - first, <Py_ssize_t>STRETCH)
+        for f in range(width):
+            differences[f] = (<double>a[first + f] - b[first + f]) * scale
+        total += norm_typed(&differences[0], width, manhattan)
+        first += width
+    return total
+
+
+cdef double norm_of_difference(
+    const char* a, bint a_is_single, const char* b, bint b_is_single, Py_ssize_t n, double scale,
+    bint manhattan,
+) noexcept nogil:
+    """Return the norm of ``(a - b) * scale``, for two dense rows."""
+    if a_is_single and b_is_single:
+        return norm_of_difference_typed(<const float*>a, <const float*>b, n, scale, manhattan)
+    if a_is_single:
+        return norm_of_difference_typed(<const float*>a, <const double*>b, n, scale, manhattan)
+    if b_is_single:
+        return norm_of_difference_typed(<const float*>b, <const double*>a, n, scale, manhattan)
+    return norm_of_difference_typed(<const double*>a, <const double*>b, n, scale, manhattan)
+
+
+cdef inline void multiply_strip(
+    const PanelProduct* product, const floating* sources, int n_sources, bint manhattan,
+    floating* out, Py_ssize_t out_stride,
+) noexcept nogil:
+    """Multiply a few sources by every panel, so that each load of a panel serves them all."""
+    cdef floating[MOST_SOURCES][PANEL_WIDTH] sums
+    cdef floating[MOST_SOURCES][PANEL_WIDTH] spill  # for a last panel that is partly empty
+    cdef floating* row
+    cdef bint is_whole
+    cdef const floating* panel = <const floating*>product.panels
+    cdef Py_ssize_t feature, n_features = product.n_features, first = 0
+    cdef int source, lane
+    while first < product.n_targets:
+        for source in range(n_sources):
+            for lane in range(PANEL_WIDTH):
+                sums[source][lane] = 0
+        for feature in range(n_features):
+            for source in range(n_sources):
+                add_products(sources[source * n_features + feature], panel + feature * PANEL_WIDTH,
+                             &sums[source][0], PANEL_WIDTH, manhattan)
+        panel += product.panel_stride
+        is_whole = product.n_targets - first >= PANEL_WIDTH
+        for source in range(n_sources):
+            row = out + source * out_stride + first if is_whole else &spill[source][0]
+            if product.adds and is_whole:
+                for lane in range(PANEL_WIDTH):
+                    row[lane] += sums[source][lane]
+            else:
+                for lane in range(PANEL_WIDTH):
+                    row[lane] = sums[source][lane]
+        if not is_whole:
+            for source in range(n_sources):
+                row = out + source * out_stride + first
+                for lane in range(product.n_targets - first):
+                    row[lane] = spill[source][lane] + (row[lane] if product.adds else 0)
+        first += PANEL_WIDTH
+
+
+cdef inline void multiply_panels_typed(
+    const PanelProduct* product, floating* out, Py_ssize_t out_stride
+) noexcept nogil:
+    cdef const floating* sources = <const floating*>product.sources
+    cdef int at_once = max(1, <int>(REGISTER_BYTES // (PANEL_WIDTH * sizeof(floating))))
+    cdef int overlaps_at_once = max(1, at_once // 2)  # they need registers of their own
+    cdef Py_ssize_t n_left = product.n_sources, n_done
+    while n_left > 0:
+        if product.manhattan and n_left >= overlaps_at_once:
+            multiply_strip(product, sources, overlaps_at_once, True, out, out_stride)
+            n_done = overlaps_at_once
+        elif n_left >= at_once:
+            multiply_strip(product, sources, at_once, False, out, out_stride)
+            n_done = at_once
+        else:
+            multiply_strip(product, sources, 1, product.manhattan, out, out_stride)
+            n_done = 1
+        sources += n_done * product.n_features
+        out += n_done * out_stride
+        n_left -= n_done
+
+
+cdef Py_ssize_t register_bytes() noexcept nogil:
+    return REGISTER_BYTES
+
+
+cdef void multiply_panels(const PanelProduct* product, Strided out) noexcept nogil:
+    """Write all products."""
+    if product.single:
+        multiply_panels_typed(product, <float*>out.data, out.stride)
+    else:
+        multiply_panels_typed(product, <double*>out.data, out.stride)
+
+
+cdef inline void multiply_sparse_typed(
+    const SparsePanel* panel, const int* features, const floating* values, Py_ssize_t n,
+    floating* out,
+) noexcept nogil:
+    cdef floating[SPARSE_LANES] sums
+    cdef double[SPARSE_LANES] totals
+    cdef const floating* table = <const floating*>panel.data
+    cdef Py_ssize_t lane, piece, first, count
+    for piece in range(count_pieces(max(n, 1), STRETCH)):
+        first, count = piece * STRETCH, min(n - piece * STRETCH, <Py_ssize_t>STRETCH)
+        if panel.manhattan:
+            sparse_dots(values + first, features + first, count, panel.slot_of_feature, table,
+                        SPARSE_LANES, SPARSE_LANES, True, &sums[0])
+        else:
+            sparse_dots(values + first, features + first, count, panel.slot_of_feature, table,
+                        SPARSE_LANES, SPARSE_LANES, False, &sums[0])
+        for lane in range(SPARSE_LANES if n > STRETCH else 0):
+            totals[lane] = sums[lane] + (totals[lane] if first else 0)
+            sums[lane] = <floating>totals[lane]
+    for lane in range(panel.n_targets):
+        out[lane] = sums[lane]
+
+
+cdef void multiply_sparse(
+    const SparsePanel* panel, const int* features, const char* values, Py_ssize_t n, char* out
+) noexcept nogil:
+    """Write the products of one source's `n` entries with each target of the panel."""
+    if panel.single:
+        multiply_sparse_typed(panel, features, <const float*>values, n, <float*>out)
+    else:
+        multiply_sparse_typed(panel, features, <const double*>values, n, <double*>out)

@@ -1,6 +1,0 @@
-from scipy.sparse import csr_array
-
-from mlsvm._native.team import Team
-from mlsvm._typing import Floats
-
-def multiply(X: csr_array, weights: Floats, team: Team) -> Floats: ...

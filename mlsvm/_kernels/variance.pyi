@@ -1,4 +1,0 @@
-from mlsvm._native.team import Team
-from mlsvm._typing import Floats, Indices, Matrix
-
-def variance(X: Matrix, rows: Indices, weights: Floats, team: Team) -> float: ...

@@ -1,0 +1,191 @@
+"""The joint problems and their duals.
+
+With scores ``f_c(x) = w_c . phi(x) + b_c``, each minimises ``|W|^2 / 2 + sum_i C_i loss(z_i)``. Row
+i, of class y, has a margin error z_c and a multiplier a_c >= 0 for each wrong class c::
+
+    z_c = 1 - f_y + f_c,    or if the scores must sum to zero,    z_c = 1 / (k - 1) + f_c
+
+The dual maximises ``margin * sum(a) - |W|^2 / 2``, less the conjugate of each row's loss. There
+``w_c = sum_i T_ic phi(x_i)``, and T, the coefficients, is linear in a. An intercept adds the
+constraint that each column of T sums to zero.
+"""
+
+from libc.math cimport INFINITY
+
+from mlsvm._losses.hinge cimport clip, hinge
+
+
+cdef class Formulation:
+    """A row pays the sum of its hinges. A subclass overrides the row methods to pay otherwise.
+
+    Attributes
+    ----------
+    ridge, top : float
+        The loss of a row with one error, as in `hinge.pxd`.
+    sums_to_zero : bool
+        Whether the scores must, and so have errors of their own, not differences.
+    is_separable : bool
+        Whether the loss is just that sum. Only if not do the linear solvers ask a row for its loss
+        and its smoothed derivatives.
+    takes_maximum : bool
+        Whether only a row's highest errors can have multipliers.
+    has_proximal_step : bool
+        Whether `smoothed_gradient` is exactly the maximiser that it describes.
+    """
+
+    def __init__(self, ridge=0, top=1, sums_to_zero=False):
+        self.ridge, self.top, self.sums_to_zero = ridge, top, sums_to_zero
+        self.is_separable = self.has_proximal_step = True
+
+    def simplest_form(self, n_classes, is_hard):
+        """Return the same problem as a sum of hinges, where it is one."""
+        if is_hard:
+            return Formulation(0, INFINITY, self.sums_to_zero)
+        return Formulation(self.ridge, self.top, self.sums_to_zero) if n_classes == 2 else self
+
+    @property
+    def is_hard(self):
+        return is_hard(self)
+
+    def margin(self, n_classes):
+        """Return the margin error of a model whose scores are all zero."""
+        return margin_of(self, n_classes)
+
+    cdef void fill_errors(
+        self, const double* scores, Py_ssize_t n_classes, Py_ssize_t label, double* out
+    ) noexcept nogil:
+        """Turn a row's scores for all classes into margin errors, in place or not."""
+        cdef Py_ssize_t c
+        cdef double origin = scores[label]
+        if self.sums_to_zero:  # the mean is zero but for rounding, which must not build up
+            origin = total_of(scores, n_classes) / n_classes
+        cdef double offset = margin_of(self, n_classes) - origin
+        for c in range(n_classes):
+            out[c] = scores[c] + offset
+        out[label] = -INFINITY
+
+    cdef void fill_coefficients(
+        self, const double* multipliers, Py_ssize_t n_classes, Py_ssize_t label, double* out
+    ) noexcept nogil:
+        """Turn a row's multipliers for all classes, or their changes, into T's, in place or not."""
+        cdef Py_ssize_t c
+        cdef double total = total_of(multipliers, n_classes)
+        cdef double offset = total / n_classes if self.sums_to_zero else 0
+        for c in range(n_classes):
+            out[c] = offset - multipliers[c]
+        if not self.sums_to_zero:
+            out[label] = total
+
+    # The row methods.
+
+    cdef double loss(self, const DualRow* row) noexcept nogil:
+        """Return the row's cost times the loss of its errors."""
+        cdef double error, total = 0
+        for error in row.errors[:row.count]:
+            total += hinge(error, self.ridge, self.top)
+        return row.cost * total
+
+    cdef double conjugate(self, const DualRow* row) noexcept nogil:
+        """Return what feasible multipliers take from the dual: the most of ``a . z - loss(z)``."""
+        cdef double multiplier, squares = 0
+        for multiplier in row.multipliers[:row.count]:
+            squares += multiplier * multiplier
+        return self.ridge / row.cost * squares / 2
+
+    cdef double dual_norm(self, const DualRow* row) noexcept nogil:
+        """Return the size of the multipliers, which are feasible up to ``cost * top``."""
+        return highest_of(row.multipliers, row.count)
+
+    cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil:
+        """Write the multipliers that maximise the dual. The curvature is the row's K_ii, above 0.
+
+        Changing them by d lowers error c by ``curvature * (d_c + sum(d))``. If the scores sum to
+        zero, that is ``curvature * (d_c - sum(d) / n_classes)``.
+        """
+        cdef Py_ssize_t c, n_free, n_full, last_n_free = -1, last_n_full = -1
+        cdef double* targets = row.scratch
+        cdef double ridge = self.ridge / row.cost, top = self.top * row.cost
+        cdef double size = 1 / (curvature + ridge)
+        cdef double coupling = curvature * size / (-row.n_classes if self.sums_to_zero else 1)
+        for c in range(row.count):
+            targets[c] = row.multipliers[c] + size * (row.errors[c] - ridge * row.multipliers[c])
+
+        # Now a = clip(target - coupling * t), where t = sum(d). That equation for t is monotone
+        # and piecewise linear: Newton's method, kept in a bracket.
+        cdef double t = 0, low = -INFINITY, high = INFINITY, excess, value
+        while True:
+            excess, n_free, n_full = -t, 0, 0
+            for c in range(row.count):
+                value = targets[c] - coupling * t
+                n_free += (value > 0) & (value < top)
+                n_full += value >= top
+                out[c] = clip(value, top)
+                excess += out[c] - row.multipliers[c]
+            if excess == 0 or (n_free == last_n_free and n_full == last_n_full):
+                return
+            if excess > 0:
+                low = t
+            else:
+                high = t
+            value = t + excess / (1 + coupling * n_free)
+            if value == t:
+                return
+            t, last_n_free, last_n_full = value, n_free, n_full
+            if not low < t < high:
+                t, last_n_free = (low + high) / 2, -1
+                if not low < t < high:
+                    return
+
+    cdef double violation(self, const DualRow* row) noexcept nogil:
+        """Return the largest violation of the KKT conditions, in the units of the errors."""
+        cdef Py_ssize_t c
+        cdef double ridge = self.ridge / row.cost, top = self.top * row.cost, gradient, worst = 0
+        for c in range(row.count):
+            gradient = row.errors[c] - ridge * row.multipliers[c]
+            worst = max(worst, gradient if row.multipliers[c] < top else 0)
+            worst = max(worst, -gradient if row.multipliers[c] > 0 else 0)
+        return worst
+
+    cdef double slack(self, const DualRow* row) noexcept nogil:
+        """Return roughly how far the errors of a row without violation may move, and leave none."""
+        cdef double error, slack = INFINITY
+        cdef double knee = self.ridge * self.top if self.top < INFINITY else INFINITY
+        for error in row.errors[:row.count]:
+            slack = min(slack, max(-error, error - knee))
+        return max(slack, 0)
+
+    cdef void smoothed_gradient(self, const DualRow* row, double width, double* out) noexcept nogil:
+        """Write the feasible a that maximises ``a . errors - width |a|^2 / (2 cost)``.
+
+        That is the gradient of the loss, with its corners rounded off over a `width` of errors. At
+        a width of `ridge` it must be the loss's own.
+        """
+        cdef Py_ssize_t c
+        for c in range(row.count):
+            out[c] = row.cost * clip(row.errors[c] / width, self.top)
+
+    cdef void smoothed_hessian(
+        self, const DualRow* row, double width, double* diagonal, double* coupling
+    ) noexcept nogil:
+        """Write that gradient's derivative as ``diag(diagonal) - outer(coupling, coupling)``.
+
+        The row's multipliers are the gradient at its errors.
+        """
+        cdef Py_ssize_t c
+        for c in range(row.count):
+            diagonal[c] = row.cost / width * (0 < row.multipliers[c] < self.top * row.cost)
+            coupling[c] = 0
+
+    cdef void limit_intercepts(
+        self, const DualRow* row, Py_ssize_t label, Leeway* leeway
+    ) noexcept nogil:
+        """Narrow the leeway to what keeps the multipliers optimal. The row has all classes."""
+        cdef Py_ssize_t c, reference = row.n_classes if self.sums_to_zero else label
+        for c in range(row.count):
+            if not has_multiplier(row, c, leeway.noise):
+                limit(leeway, reference, c, -row.errors[c])
+            elif row.multipliers[c] >= NEARLY_ALL * self.top * row.cost:
+                limit(leeway, c, reference, row.errors[c] - self.ridge * self.top)
+            else:
+                limit(leeway, reference, c, 0)
+                limit(leeway, c, reference, 0)
