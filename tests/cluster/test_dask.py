@@ -6,7 +6,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers.searching import SENSITIVE, TIGHT, assert_same_results, overlapping_classes
+from helpers.data import overlapping_classes
+from helpers.searching import SENSITIVE, TIGHT, assert_same_results
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, issparse

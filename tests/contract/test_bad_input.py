@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from helpers.estimators import KERNELS, assert_same_scores, blobs, for_each, raw_scores, tight
+from helpers.data import blobs
+from helpers.estimators import KERNELS, assert_same_scores, for_each, raw_scores, tight
 from numpy.testing import assert_array_equal
 from scipy import sparse
 

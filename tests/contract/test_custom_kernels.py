@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers.estimators import assert_same_scores, blobs, for_each, raw_scores
+from helpers.data import blobs
+from helpers.estimators import assert_same_scores, for_each, raw_scores
 from helpers.reference import dense
 from numpy.testing import assert_array_equal
 from scipy import sparse

@@ -6,12 +6,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from helpers.oracle import audit, audit_predictions, audit_single_rows, boundary_rows, kernel_values
+from helpers.oracle import audit, audit_predictions, audit_single_rows, boundary_rows
 from helpers.random_problems import draw_case, in_form
-from helpers.reference import dense
+from helpers.reference import dense, gram, kernel_values, labels_and_costs
 from sklearn.exceptions import ConvergenceWarning
-
-import mlsvm
 
 N_SEEDS = int(os.environ.get("MLSVM_N_SEEDS", 100))
 
@@ -34,7 +32,7 @@ def fit(model, X, y, weights):
 def test_a_random_problem_is_solved_and_predicted_exactly(seed, is_dirty):
     case = draw_case(seed, is_dirty)
     X, X_test, y = case.X[: case.n], case.X[case.n :], case.y[: case.n]
-    model = getattr(mlsvm, case.name)(**case.params)
+    model = case.model
     name, kernel = model.kernel, partial(kernel_values, "rbf", gamma=1 / X.shape[1])
     if name == "callable":
         model.set_params(kernel=kernel)
@@ -44,15 +42,16 @@ def test_a_random_problem_is_solved_and_predicted_exactly(seed, is_dirty):
 
     is_solved = fit(model, present(X), y, case.weights)
     if name not in ("callable", "precomputed"):
-        shape = {"gamma": model.gamma_, "degree": model.degree, "coef0": model.coef0}
-        kernel = partial(kernel_values, name, **shape)
+        kernel = partial(gram, model)
     assert not audit(model, X, y, case.weights, kernel, is_solved)[0]
 
+    labels, costs = labels_and_costs(model, y, case.weights)
+    trained = np.unique(labels[costs > 0])
     rows = np.vstack([X_test, X[:30], boundary_rows(model, X_test, present)])
     rows = dense(in_form(rows, case.form))
     if name == "linear":  # the audit has compared coef_ with the dual
-        assert not audit_predictions(model, present(rows), model.coef_, rows)
+        assert not audit_predictions(model, present(rows), model.coef_, rows, trained)
     else:
         values = kernel(rows, X[model.support_])
-        assert not audit_predictions(model, present(rows), model.dual_coef_, values)
-    assert not audit_single_rows(model, present(rows[:100]))
+        assert not audit_predictions(model, present(rows), model.dual_coef_, values, trained)
+    assert not audit_single_rows(model, present(rows[:100]), trained)

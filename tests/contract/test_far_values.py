@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
+from helpers.data import shifted
 from helpers.estimators import ESTIMATORS, SOLVERS, assert_same_scores, for_each, raw_scores, tight
-from helpers.reference import dense, gram, kkt_violation
+from helpers.reference import dense, expansion_scores, kkt_violation
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -18,10 +19,7 @@ STORES = pytest.mark.parametrize("store", [np.array, csr_array])
 
 def shifted_blobs(n_rows=150, n_features=5):
     """Class c is shifted along column c + 1. Column 0 is noise."""
-    y = np.arange(n_rows) % 3
-    X = np.random.default_rng(0).normal(size=(n_rows, n_features))
-    X[np.arange(n_rows), 1 + y] += 3
-    return X, y
+    return shifted(n_rows, n_features, shift=3, first_column=1)
 
 
 def spoiled(how, size, n_features=5):
@@ -56,7 +54,7 @@ def test_distances_are_exact_wherever_the_rows_lie(how, size, n_features, kernel
     X, y = spoiled(how, size, n_features)
     model = OneVsOneSVC(kernel=kernel, gamma=1 / n_features).fit(store(X), y)
     assert kkt_violation(model, X, y) <= model.tol
-    expected = gram(model, X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
+    expected = expansion_scores(model, X)
     for rows in (X, csr_array(X), X[:3]):
         assert_allclose(model.binary_scores(rows), expected[: rows.shape[0]], atol=1e-8)
         assert_array_equal(model.predict(rows), model.decision_function(rows).argmax(axis=1))

@@ -5,7 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers.estimators import KERNELS, blobs, for_each
+from helpers.data import blobs
+from helpers.estimators import KERNELS, METHODS, for_each
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, issparse
 from sklearn.base import clone
@@ -15,7 +16,6 @@ from mlsvm import OneVsOneSVC
 from mlsvm._estimators import predictor
 
 X, y = blobs(60, 3)
-METHODS = ["predict", "decision_function", "predict_proba", "binary_scores"]
 
 
 @for_each(KERNELS)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from helpers.data import blobs
 from helpers.estimators import (
     KERNELS,
     SOLVERS,
     assert_same_scores,
     assert_usable,
-    blobs,
     for_each,
     raw_scores,
     tight,

@@ -2,18 +2,12 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers.estimators import (
-    JOINT,
-    SOLVERS,
-    assert_same_scores,
-    blobs,
-    for_each,
-    raw_scores,
-    tight,
-)
+from helpers.data import blobs, shifted
+from helpers.estimators import JOINT, SOLVERS, assert_same_scores, for_each, raw_scores, tight
 from helpers.reference import dense
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
@@ -27,11 +21,7 @@ from mlsvm._solvers.problem import Solution
 from mlsvm._solvers.solutions import mix_outputs
 
 AN_HOUR = 3600
-
-
-def noisy_blobs(n_rows=4000):
-    y = np.arange(n_rows) % 3
-    return np.random.default_rng(0).normal(size=(n_rows, 3)) + 1.5 * np.eye(3)[y], y
+three_classes = partial(shifted, n_features=3, shift=1.5)
 
 
 def cut_short(monkeypatch, is_cut):
@@ -80,13 +70,13 @@ def test_every_pair_gets_some_of_the_time():
 
     model = OneVsOneSVC(kernel=slow_kernel, C=1e4, tol=1e-9, cache_size=1e-3, n_jobs=1)
     with pytest.warns(ConvergenceWarning, match="3 of 3 machines reached max_time"):
-        model.set_params(max_time=1.5).fit(*noisy_blobs(3000))
+        model.set_params(max_time=1.5).fit(*three_classes(3000))
     assert np.diff(model.dual_coef_.indptr).min() > 0
 
 
 @for_each([{"C": 0.1}, {"kernel": "linear"}])
 def test_time_enough_changes_nothing(model):
-    X, y = noisy_blobs(3200)
+    X, y = three_classes(3200)
     model = tight(model, tol=1e-6)
     expected = raw_scores(model.fit(X, y), X)
     assert_same_scores(raw_scores(model.set_params(max_time=AN_HOUR).fit(X, y), X), expected)
@@ -94,7 +84,7 @@ def test_time_enough_changes_nothing(model):
 
 @for_each([{}, {"kernel": "linear"}], [OneVsOneSVC, OneVsRestSVC, CrammerSingerSVC])
 def test_a_sample_stands_in_for_a_worse_model_and_a_warm_start_goes_on(model, monkeypatch):
-    X, y = noisy_blobs()
+    X, y = three_classes(4000)
     best = model.fit(X, y).score(X, y)
     with monkeypatch.context() as patch, pytest.warns(ConvergenceWarning, match="max_time"):
         cut_short(patch, lambda problem: len(problem.rows) == len(X))
@@ -129,12 +119,12 @@ def test_an_unfinished_model_gets_no_folds(model, monkeypatch):
     posed = []
     cut_short(monkeypatch, lambda problem: posed.append(problem) or True)
     with pytest.warns(ConvergenceWarning, match="max_time"):
-        model.set_params(max_time=AN_HOUR, probability=True).fit(*noisy_blobs(600))
+        model.set_params(max_time=AN_HOUR, probability=True).fit(*three_classes(600))
     assert len(posed) == 1
 
 
 def test_a_sample_stands_in_for_multilabel_targets(monkeypatch):
-    X, _ = noisy_blobs()
+    X, _ = three_classes(4000)
     cut_short(monkeypatch, lambda problem: len(problem.rows) == len(X))
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = OneVsRestSVC(kernel="linear", max_time=AN_HOUR).fit(X, X > 0.5)
@@ -143,7 +133,7 @@ def test_a_sample_stands_in_for_multilabel_targets(monkeypatch):
 
 @for_each([{}, {"kernel": "linear"}], [OneVsOneSVC, OneVsRestSVC, CrammerSingerSVC])
 def test_folds_without_time_do_not_spoil_the_model(model, monkeypatch):
-    X, y = noisy_blobs(600)
+    X, y = three_classes(600)
     best = model.fit(X, y).score(X, y)
     cut_short(monkeypatch, lambda problem: len(problem.costs) > 1)
     with pytest.warns(ConvergenceWarning, match="calibration machines reached max_time"):

@@ -1,7 +1,9 @@
 """Every release opens the pickles of earlier ones, and predicts the same with them.
 
-``pickles/format_N`` was written once, by running this file, and must never be written again. A
-new format adds a folder of its own.
+``pickles/format_N`` was written once, and must never be written again. A new format adds a folder
+of its own, by this command in the project's root::
+
+    PYTHONPATH=tests python tests/contract/test_pickles.py
 """
 
 import pickle
@@ -11,7 +13,8 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from helpers.estimators import ESTIMATORS, KERNELS, blobs, for_each
+from helpers.data import blobs
+from helpers.estimators import ESTIMATORS, KERNELS, METHODS, for_each
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
@@ -19,7 +22,6 @@ import mlsvm
 from mlsvm._estimators.persistence import FORMAT
 
 FOLDER = Path(__file__).with_name("pickles")
-METHODS = ["predict", "decision_function", "predict_proba", "binary_scores"]
 X, y = blobs(24, 4, 3)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from helpers.estimators import ESTIMATORS, KERNELS, blobs, for_each
+from helpers.data import blobs
+from helpers.estimators import ESTIMATORS, KERNELS, for_each
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_predict

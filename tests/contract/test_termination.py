@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers.estimators import SOLVERS, assert_usable, blobs, for_each
+from helpers.data import blobs
+from helpers.estimators import SOLVERS, assert_usable, for_each
 from helpers.reference import kkt_violation
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_iris

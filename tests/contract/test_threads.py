@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers.estimators import ESTIMATORS, KERNELS, SOLVERS, blobs, for_each
+from helpers.data import blobs
+from helpers.estimators import ESTIMATORS, KERNELS, SOLVERS, for_each
 from joblib import cpu_count
 from numpy.testing import assert_array_equal
 from sklearn.base import clone

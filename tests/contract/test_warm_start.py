@@ -4,7 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers.searching import ESTIMATORS, TIGHT, overlapping_classes
+from helpers.data import overlapping_classes
+from helpers.estimators import ESTIMATORS, raw_scores
+from helpers.searching import TIGHT
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -17,10 +19,6 @@ WEIGHTS = np.random.default_rng(0).choice([0, 0.5, 1, 3], len(y))
 
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
 both_kernels = pytest.mark.parametrize("kernel", ["rbf", "linear"])
-
-
-def raw_scores(model, X):
-    return model.binary_scores(X) if hasattr(model, "binary_scores") else model.decision_function(X)
 
 
 def assert_refit_matches_cold(model, X, y, sample_weight=None):

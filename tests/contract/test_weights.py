@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from helpers.data import blobs
 from helpers.estimators import (
     ESTIMATORS,
     KERNELS,
     SOLVERS,
     assert_same_scores,
     assert_usable,
-    blobs,
     for_each,
     raw_scores,
     tight,

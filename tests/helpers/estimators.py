@@ -1,4 +1,4 @@
-"""Every estimator with every solver, and small data, for the tests of what all of them promise."""
+"""Every estimator with every solver, for the tests of what all of them promise."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import mlsvm
+from helpers.data import blobs as blobs
 
 REDUCTIONS = [mlsvm.OneVsOneSVC, mlsvm.DAGSVC, mlsvm.OneVsRestSVC, mlsvm.ECOCSVC]
 JOINT = [mlsvm.CrammerSingerSVC, mlsvm.WestonWatkinsSVC, mlsvm.LeeLinWahbaSVC, mlsvm.GenSVC]
 ESTIMATORS = REDUCTIONS + JOINT
 
+LINEAR_METHODS = ["dca", "newton"]
 KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}]
-SOLVERS = KERNELS + [{"kernel": "linear", "solver": solver} for solver in ("smo", "dca", "newton")]
+SOLVERS = KERNELS + [{"kernel": "linear", "solver": solver} for solver in ("smo", *LINEAR_METHODS)]
+
+METHODS = ["predict", "decision_function", "predict_proba", "binary_scores"]
 
 
 def for_each(settings, estimators=ESTIMATORS):
@@ -20,14 +24,6 @@ def for_each(settings, estimators=ESTIMATORS):
     cases = [(estimator, setting) for estimator in estimators for setting in settings]
     names = ["-".join([cls.__name__, *map(str, setting.values())]) for cls, setting in cases]
     return pytest.mark.parametrize("model", cases, ids=names, indirect=True)
-
-
-def blobs(n_rows=48, n_classes=3, n_features=4, seed=0):
-    """Return overlapping classes of small whole numbers, which every dtype holds exactly."""
-    rng = np.random.default_rng(seed)
-    y = rng.permutation(n_rows) % n_classes
-    centres = rng.uniform(0, 5, (n_classes, n_features))
-    return np.round(rng.normal(centres[y], 1.5)).clip(0), y
 
 
 def tight(model, **parameters):

@@ -5,116 +5,48 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from helpers.reference import dense
+from helpers.reference import (
+    coefficients,
+    dense,
+    gram,
+    joint_machine,
+    machines,
+    stops_on_gap,
+)
+from helpers.reference import kernel_values as kernel_values
 
 EPS = np.finfo(float).eps
+DUST = 1e-9  # a multiplier this near a bound, as a share of its size, counts as being there
 
 
-def kernel_values(name, A, B, gamma=1.0, degree=3, coef0=0.0):
-    """Distances come from direct differences."""
-    A, B = dense(A), dense(B)
-    if name == "rbf":
-        return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
-    if name == "laplacian":
-        return np.exp(-gamma * cdist(A, B, "cityblock"))
-    if name == "linear":
-        return A @ B.T
-    inner = gamma * (A @ B.T) + coef0
-    return inner**degree if name == "poly" else np.tanh(inner)
+def judge_machines(duals, norms, dual_norms):
+    """Return the infeasibility, the KKT violation, and each machine's primal and dual objective."""
+    infeasible = np.max([(one.excess() / one.costs).max(initial=0) for one in duals])
+    violation = np.max([one.violations(DUST) for one in duals])
+    primal = norms / 2 + [one.loss() for one in duals]
+    return infeasible, violation, primal, [one.gain() for one in duals] - dual_norms / 2
 
 
-def raw_scores(model, X):
-    """The raw values by the public interface, or None where it does not show them."""
-    if hasattr(model, "binary_scores"):
-        return model.binary_scores(X)
-    if model.probability:
-        return None
-    scores = model.decision_function(X)
-    if len(model._trained_) > 2:
-        return scores[:, model._trained_]
-    return scores[:, None] if scores.ndim == 1 else scores[:, model._trained_[1:]]
+def judge_joint(joint, norms, dual_norms):
+    """The same for a joint machine."""
+    share = 1 / 2 if len(norms) > 1 else 1 / 4  # two classes are stored as their difference
+    infeasible = (np.maximum(joint.excess(), np.abs(joint.T.sum(axis=1))) / joint.costs).max()
+    violation = 0.0
+    if joint.is_polyhedral:
+        sizes = np.abs(joint.T).max(axis=1, keepdims=True)
+        violation = joint.violation(DUST * sizes, DUST * joint.costs[:, None])
+    primal, dual = share * norms.sum() + joint.loss(), joint.gain() - share * dual_norms.sum()
+    return infeasible, violation, np.array([primal]), np.array([dual])
 
 
-def judge_machines(sides, coef, expansion, scores, norms, costs, squared):
-    """Return infeasibility, KKT violation, primal and dual. Arrays are rows by machines."""
-    alpha, costs = sides * coef, costs[:, None]
-    active = (sides != 0) & (costs > 0)
-    safe = np.where(costs > 0, costs, 1)
-    errors = np.where(active, 1 - sides * scores, 0)
-    outside = np.maximum(-alpha, 0 if squared else alpha - costs) / safe
-    infeasible = max(outside.max(), np.abs(coef[~active]).max(initial=0))
-    slope = errors - alpha / (2 * safe) * squared
-    may_rise = active & (squared | (alpha < costs * (1 - 1e-9)))
-    violation = max(slope[may_rise].max(initial=0), (-slope)[alpha > 0].max(initial=0))
-    primal = norms / 2 + (costs * np.maximum(errors, 0) ** (1 + squared)).sum(axis=0)
-    dual = (alpha - squared * alpha**2 / (4 * safe) - coef * expansion / 2).sum(axis=0)
-    return infeasible, violation, primal, dual
+def audit(model, X, y, weights=None, kernel=None, optimal=True):
+    """Return the faults of a fitted model and its figures.
 
-
-def huber_penalty(shares, p):
-    """Each row's least sum(shares^2 / u) over u >= shares with |u|_q <= 1, by bisection."""
-    if p == 1:
-        return (shares**2).sum(axis=1)
-    q = p / (p - 1)
-    low, high = np.full((len(shares), 1), -60.0), np.full((len(shares), 1), 60.0)
-    base = shares ** (2 / (q + 1))
-    for _ in range(45):
-        middle = (low + high) / 2
-        u = np.maximum(shares, np.minimum(np.exp(middle) * base, 2))
-        over = (u**q).sum(axis=1, keepdims=True) > 1
-        low, high = np.where(over, low, middle), np.where(over, middle, high)
-    u = np.maximum(shares, np.exp(low) * base)
-    return (shares**2 / np.where(u > 0, u, 1)).sum(axis=1)
-
-
-def judge_joint(model, labels, T, expansion, scores, norm, costs):
-    """The same for a joint machine, given only rows of positive cost. Arrays are as above."""
-    name, own, C = type(model).__name__, (np.arange(len(T)), labels), costs[:, None]
-    if name == "LeeLinWahbaSVC":
-        margin = 1 / (T.shape[1] - 1)
-        a, z = T[own][:, None] - T, margin + scores
-    else:
-        margin = 1
-        a, z = -T, 1 - scores[own][:, None] + scores
-    a[own], z[own] = 0, -np.inf
-    shares, hinge = a / C, np.maximum(z, 0)
-    used = a > 1e-9 * np.abs(T).max(axis=1, keepdims=True)
-    dual = margin * a.sum() - np.vdot(T, expansion) / 2
-    order, violation = np.inf, 0.0
-    if name == "CrammerSingerSVC":
-        order, losses = 1, hinge.max(axis=1)
-        lowest = np.where(used, z, np.inf).min(axis=1)
-        lowest = np.where(shares.sum(axis=1) < 1 - 1e-9, np.minimum(lowest, 0), lowest)
-        violation = (losses - lowest).max()
-    elif name == "GenSVC":
-        width, p = model.kappa + 1, model.p
-        huber = np.where(hinge <= width, hinge**2 / (2 * width), hinge - width / 2)
-        losses = (huber**p).sum(axis=1) ** (1 / p)
-        order = np.inf if p == 1 else p / (p - 1)
-        dual -= width / 2 * costs @ huber_penalty(np.maximum(shares, 0), p)
-        z = z - width * shares
-    else:
-        losses = hinge.sum(axis=1)
-    if order == np.inf:
-        violation = max(z[shares < 1 - 1e-9].max(initial=0), (-z)[used].max(initial=0))
-    infeasible = max(
-        -shares.min(),
-        np.linalg.norm(shares, order, axis=1).max() - 1,
-        (np.abs(T.sum(axis=1)) / costs).max(),
-    )
-    return infeasible, violation, np.array([norm / 2 + costs @ losses]), np.array([dual])
-
-
-def audit(model, X, y, weights, kernel, optimal=True):
-    """Return the faults of a fitted model and its figures. `kernel(A, B)` is the oracle's."""
-    faults, X = [], dense(X)
-    labels = np.searchsorted(model.classes_, y)
-    costs = model.C * model.class_weight_[labels] * (1.0 if weights is None else weights)
-    coef, intercept = model.dual_coef_, model.intercept_
-    T = np.zeros((len(X), coef.shape[0]))
-    T[model.support_] = coef.T.toarray()
+    `kernel(A, B)` is by default the reference's statement of the model's.
+    """
+    faults, X, kernel = [], dense(X), kernel or partial(gram, model)
+    T, intercept = coefficients(model, len(X)), model.intercept_
     if not (np.isfinite(T).all() and np.isfinite(intercept).all()):
         return ["dual_coef_ or intercept_ is not finite"], None
     if model.kernel == "linear":
@@ -127,20 +59,11 @@ def audit(model, X, y, weights, kernel, optimal=True):
     else:
         expansion = kernel(X, X[model.support_]) @ T[model.support_]
         scores, norms = expansion + intercept, (T * expansion).sum(axis=0)
+    dual_norms = (T * expansion).sum(axis=0)
     if hasattr(model, "code_matrix_"):
-        sides, squared = model.code_matrix_[labels].astype(float), model.loss == "squared_hinge"
-        verdict = judge_machines(sides, T, expansion, scores, norms, costs, squared)
+        verdict = judge_machines(list(machines(model, X, y, weights, scores)), norms, dual_norms)
     else:
-        if T.shape[1] == 1:
-            T, expansion, scores = (np.hstack([-v, v]) / 2 for v in (T, expansion, scores))
-            norms = norms / 2
-        rows = costs > 0
-        if T[~rows].any():
-            faults.append("a row of no weight is a support vector")
-        trained = np.unique(labels[rows], return_inverse=True)[1]
-        verdict = judge_joint(
-            model, trained, T[rows], expansion[rows], scores[rows], norms.sum(), costs[rows]
-        )
+        verdict = judge_joint(joint_machine(model, X, y, weights, scores), norms, dual_norms)
     infeasible, violation, primal, dual = verdict
     gaps = 1 - dual / np.where(primal > 0, primal, np.inf)
     figures = SimpleNamespace(violation=violation, gap=gaps.max(), primal=primal.sum())
@@ -153,7 +76,7 @@ def audit(model, X, y, weights, kernel, optimal=True):
     imbalance = (np.abs(T.sum(axis=0)) / (np.abs(T).sum(axis=0) + 1e-300)).max()
     if model.fit_intercept and imbalance > 1e-6:
         faults.append(f"multipliers are unbalanced by {imbalance:.3g}")
-    if model.kernel == "linear" and model.solver != "smo":
+    if stops_on_gap(model):
         if gaps.max() > 1.02 * model.tol + 1e-7:
             faults.append(f"gap {gaps.max():.3g} > tol (reported {model.duality_gap_.max():.3g})")
     elif violation > 1.02 * model.tol + 1e-9:
@@ -164,7 +87,24 @@ def audit(model, X, y, weights, kernel, optimal=True):
     return faults, figures
 
 
-def audit_predictions(model, given, weights, features):
+def shown_scores(model, X, trained=None):
+    """Return the expansion's values by the public interface, or None where it hides them.
+
+    `trained` lists the places of the classes that have weight, if not all do.
+    """
+    if hasattr(model, "binary_scores"):
+        return model.binary_scores(X)
+    if model.probability:
+        return None
+    scores = model.decision_function(X)
+    if scores.ndim == 1:
+        return scores[:, None]
+    if trained is None:
+        return scores
+    return scores[:, trained if len(trained) > 2 else trained[1:]]
+
+
+def audit_predictions(model, given, weights, features, trained=None):
     """Return the faults in predictions for `given`, whose raw scores weigh these features."""
     faults = []
     decision, predicted = model.decision_function(given), model.predict(given)
@@ -173,7 +113,7 @@ def audit_predictions(model, given, weights, features):
         return ["decision_function is not finite"]
     if n_wrong := (model.classes_[table.argmax(axis=1)] != predicted).sum():
         faults.append(f"predict is not the argmax on {n_wrong} of {len(table)} rows")
-    raw = raw_scores(model, given)
+    raw = shown_scores(model, given, trained)
     if raw is not None:
         expected = (weights @ features.T).T + model.intercept_
         size = (abs(weights) @ np.abs(features).T).T + np.abs(model.intercept_)
@@ -191,10 +131,12 @@ def audit_predictions(model, given, weights, features):
     return faults
 
 
-def audit_single_rows(model, given):
-    raw = raw_scores(model, given)
+def audit_single_rows(model, given, trained=None):
+    raw = shown_scores(model, given, trained)
     batch = model.decision_function(given) if raw is None else raw
-    score = model.decision_function if raw is None else partial(raw_scores, model)
+    score = (
+        model.decision_function if raw is None else partial(shown_scores, model, trained=trained)
+    )
     for i in range(0, given.shape[0], 1 + given.shape[0] // 4):
         alone = score(given[i : i + 1])[0]
         scale = 1 + np.abs(batch[i]).max()

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import scipy.sparse as sp
 
-REDUCTIONS = ["OneVsOneSVC", "DAGSVC", "OneVsRestSVC", "ECOCSVC"]
-JOINT = ["CrammerSingerSVC", "WestonWatkinsSVC", "LeeLinWahbaSVC", "GenSVC"]
+from helpers.estimators import ESTIMATORS, REDUCTIONS
+
 KERNELS = ["rbf"] * 4 + ["linear"] * 6 + ["poly", "laplacian"] * 2
 KERNELS += ["sigmoid", "precomputed", "callable"]
 MOST_ITERATIONS = 100_000  # a fit that needs more is checked for consistency, but not optimality
@@ -67,7 +67,8 @@ def spoil(rng, X, n):
 
 def draw_case(seed, is_dirty):
     rng = np.random.default_rng(seed)
-    name, kernel = pick(rng, *REDUCTIONS, *JOINT), pick(rng, *KERNELS)
+    estimator, kernel = pick(rng, *ESTIMATORS), pick(rng, *KERNELS)
+    name = estimator.__name__
     k = pick(rng, 2, 2, 3, 3, 4, 5, 8, 11, 17)
     n = max(int(log_uniform(rng, 20, pick(rng, 100, 400))), k + 5)
     d = int(log_uniform(rng, 1, pick(rng, 40, 300)))
@@ -95,7 +96,7 @@ def draw_case(seed, is_dirty):
         )
     if name != "DAGSVC":
         params["probability"] = bool(rng.random() < 0.2)
-    if name in REDUCTIONS:
+    if estimator in REDUCTIONS:
         params["loss"] = pick(rng, "hinge", "hinge", "squared_hinge")
     if name == "OneVsOneSVC":
         params["break_ties"] = bool(rng.random() < 0.6)
@@ -120,7 +121,7 @@ def draw_case(seed, is_dirty):
     form = pick(rng, "dense", "dense", "float32", "fortran", "csr", "csc", "csr32")
     if "32" in form:
         X = X.astype(np.float32).astype(float)
-    return SimpleNamespace(name=name, params=params, X=X, y=y, n=n, weights=weights, form=form)
+    return SimpleNamespace(model=estimator(**params), X=X, y=y, n=n, weights=weights, form=form)
 
 
 def in_form(X, form):

@@ -2,29 +2,12 @@
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_classification
 from sklearn.metrics import make_scorer
 
-import mlsvm
+from helpers.data import overlapping_classes as overlapping_classes
+from helpers.estimators import ESTIMATORS as ESTIMATORS
 
-ESTIMATORS = [getattr(mlsvm, name) for name in mlsvm.__all__ if name.endswith("SVC")]
 TIGHT = 1e-9
-
-
-def overlapping_classes(n_samples=90, n_classes=3, seed=0):
-    """Return classes of unequal size, with features of unequal scale."""
-    shares = np.arange(2, 2 + n_classes)
-    X, y = make_classification(
-        n_samples,
-        n_features=5,
-        n_informative=4,
-        n_redundant=0,
-        n_classes=n_classes,
-        n_clusters_per_class=1,
-        weights=list(shares / shares.sum()),
-        random_state=seed,
-    )
-    return X * [0.5, 1, 1, 1, 2], y
 
 
 def mean_size(y, scores, sample_weight=None):

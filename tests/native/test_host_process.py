@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
-from helpers.estimators import blobs
+from helpers.data import blobs
 from helpers.isolation import run_code
 from threadpoolctl import ThreadpoolController
 

@@ -1,12 +1,15 @@
 """The joint machines with the kernel solver, against CVXPY, their KKT conditions, and peers."""
 
+from functools import partial
+
 import cvxpy as cp
 import numpy as np
 import pytest
-from helpers.reference import gram
+from helpers.data import clouds
+from helpers.reference import gram, joint_kkt_violation, joint_machine, multipliers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 
@@ -17,25 +20,15 @@ MACHINES = [*POLYHEDRAL, GenSVC(p=1.5, kappa=1.0), GenSVC(p=2.0, kappa=-0.9)]
 every_machine = pytest.mark.parametrize("machine", MACHINES, ids=repr)
 polyhedral_machines = pytest.mark.parametrize("machine", POLYHEDRAL, ids=repr)
 either_intercept = pytest.mark.parametrize("fit_intercept", [True, False])
+four_clouds = partial(clouds, n_features=3, n_classes=4)
 
 
 def variant(machine, **params):
     return clone(machine).set_params(solver="smo", **params)
 
 
-def blobs(n_rows=40, n_classes=4, spread=1.0, n_features=3):
-    return make_blobs(
-        n_rows,
-        n_features,
-        centers=n_classes,
-        cluster_std=spread,
-        center_box=(-2, 2),
-        random_state=0,
-    )
-
-
 def objective(model, weights, scores, y, costs):
-    """State the model's primal in CVXPY, for variables or for constants."""
+    """State the model's primal in CVXPY."""
     is_wrong = np.eye(scores.shape[1])[y] == 0
     if isinstance(model, LeeLinWahbaSVC):
         errors = scores + 1 / (scores.shape[1] - 1)
@@ -52,43 +45,11 @@ def objective(model, weights, scores, y, costs):
     return cp.sum_squares(weights) / 2 + costs @ losses
 
 
-def check_kkt(model, X, y, tol):
-    """Check feasibility, then that each multiplier suits its margin error, all in float64."""
-    n_classes, C = len(model.classes_), model.C
-    is_wrong = np.eye(n_classes)[y] == 0
-    T = np.zeros(is_wrong.shape)
-    T[model.support_] = model.dual_coef_.toarray().T
-    scores = gram(model, X, X[model.support_]) @ T[model.support_] + model.intercept_
-    if isinstance(model, LeeLinWahbaSVC):
-        a, gradient = T[~is_wrong][:, None] - T, scores + 1 / (n_classes - 1)
-    else:
-        a, gradient = -T * is_wrong, 1 + scores - scores[~is_wrong][:, None]
-    if isinstance(model, GenSVC):
-        gradient -= (model.kappa + 1) * a / C
-
-    dust = 1e-11 * a.max()
-    assert a.min() >= -dust
-    assert_allclose(T.sum(axis=1), 0, atol=dust)
-    if model.fit_intercept:
-        assert_allclose(T.sum(axis=0), 0, atol=100 * dust)
-        assert abs(model.intercept_.sum()) < 1e-9
-    else:
-        assert not model.intercept_.any()
-    if isinstance(model, CrammerSingerSVC):
-        assert a.sum(axis=1).max() <= C + dust
-        a[~is_wrong], gradient[~is_wrong] = C - a.sum(axis=1), 0
-        assert (gradient.max(axis=1, keepdims=True) - gradient)[a > dust].max() <= tol
-    else:
-        assert a.max() <= C + dust
-        assert gradient[is_wrong & (a < C - dust)].max(initial=0) <= tol
-        assert gradient[is_wrong & (a > dust)].min() >= -tol
-
-
 @every_machine
 @either_intercept
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_objective_matches_cvxpy(machine, fit_intercept, kernel):
-    X, y = blobs(28)
+    X, y = four_clouds(28)
     weights = np.random.default_rng(0).uniform(0.2, 3, len(y))
     model = variant(machine, C=2, kernel=kernel, fit_intercept=fit_intercept, tol=1e-8)
     model.fit(X, y, sample_weight=weights)
@@ -101,8 +62,8 @@ def test_objective_matches_cvxpy(machine, fit_intercept, kernel):
     optimum = cp.Problem(cp.Minimize(primal), constraints).solve(cp.CLARABEL)
 
     our_W = features[model.support_].T @ model.dual_coef_.toarray().T
-    ours = objective(model, our_W, model.decision_function(X), y, 2 * weights).value
-    assert ours == pytest.approx(optimum, rel=1e-6)
+    loss = joint_machine(model, X, y, weights, model.decision_function(X)).loss()
+    assert np.sum(our_W**2) / 2 + loss == pytest.approx(optimum, rel=1e-6)
     assert model.duality_gap_[0] < 1e-6
 
 
@@ -111,39 +72,39 @@ def test_objective_matches_cvxpy(machine, fit_intercept, kernel):
 @pytest.mark.parametrize("C", [1e-9, 1e-3, 1, 1e4])
 @pytest.mark.parametrize("tol", [1e-3, 1e-7])
 def test_kkt_conditions_hold_in_float64(machine, fit_intercept, C, tol):
-    X, y = blobs(150)
+    X, y = four_clouds(150)
     X, y = X[y + np.arange(150) % 5 > 1], y[y + np.arange(150) % 5 > 1]  # unequal classes
     model = variant(machine, C=C, fit_intercept=fit_intercept, tol=tol).fit(X, y)
-    check_kkt(model, X, y, tol)
+    assert joint_kkt_violation(model, X, y) <= tol
 
 
 @polyhedral_machines
 @pytest.mark.parametrize("cache_size", [0.01, 200])
 def test_more_free_rows_than_a_working_set_holds(machine, cache_size):
-    X, y = blobs(700, n_classes=5, spread=2, n_features=8)
-    model = variant(machine, C=3, gamma=0.1, cache_size=cache_size).fit(X, y)
+    X, y = clouds(700, 8, 5, separation=0.5)
+    model = variant(machine, C=3, gamma=0.4, cache_size=cache_size).fit(X, y)
     assert len(model.support_) > 500
-    check_kkt(model, X, y, 1e-3)
+    assert joint_kkt_violation(model, X, y) <= 1e-3
 
 
 @polyhedral_machines
 def test_many_classes(machine):
-    X, y = blobs(200, n_classes=100, spread=0.3, n_features=6)
+    X, y = clouds(200, 6, 100, separation=4)
     model = variant(machine, C=100).fit(X, y)
-    check_kkt(model, X, y, 1e-3)
+    assert joint_kkt_violation(model, X, y) <= 1e-3
     assert model.score(X, y) > 0.95
 
 
 @polyhedral_machines
 def test_nearly_constant_kernel(machine):
     X, y = load_iris(return_X_y=True)
-    check_kkt(variant(machine, C=1e6, gamma=1e-7).fit(X, y), X, y, 1e-3)
+    assert joint_kkt_violation(variant(machine, C=1e6, gamma=1e-7).fit(X, y), X, y) <= 1e-3
 
 
 # This peer's n_iter_ can be arbitrary, and then so is its warning.
 @pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_linear_crammer_singer_matches_liblinear():
-    X, y = blobs(80)
+    X, y = four_clouds(80)
     params = {"C": 0.5, "fit_intercept": False, "tol": 1e-9}
     peer = LinearSVC(multi_class="crammer_singer", random_state=0, max_iter=10**6, **params)
     model = variant(CrammerSingerSVC(), kernel="linear", **params)
@@ -157,7 +118,7 @@ def test_linear_crammer_singer_matches_liblinear():
 )
 @pytest.mark.parametrize("C", [1e-3, 3])  # at the first, a whole interval of intercepts is optimal
 def test_two_classes_give_the_binary_svm(machine, cost_factor, score_factor, C):
-    X, y = blobs(60, n_classes=2, spread=2)
+    X, y = clouds(60, 3, 2, separation=0.5)
     ours = variant(machine, C=C, tol=1e-9).fit(X, y).decision_function(X)
     theirs = SVC(C=cost_factor * C, tol=1e-9).fit(X, y).decision_function(X)
     assert_allclose(ours, score_factor * theirs, atol=1e-5)
@@ -166,7 +127,7 @@ def test_two_classes_give_the_binary_svm(machine, cost_factor, score_factor, C):
 @every_machine
 @pytest.mark.parametrize("C", [1e-3, 5])
 def test_model_does_not_depend_on_the_start(machine, C):
-    X, y = blobs(60)
+    X, y = four_clouds(60)
     cold = variant(machine, C=C, tol=1e-10).fit(X, y)
     warm = variant(machine, C=0.3, tol=1e-10, warm_start=True, random_state=1).fit(X, y)
     warm.set_params(C=C).fit(X, y)
@@ -192,14 +153,14 @@ def test_threads_do_not_change_the_model():
 def test_hard_margin(machine, C):
     X, y = load_iris(return_X_y=True)
     model = variant(machine, C=C).fit(X, y)
-    check_kkt(model, X, y, 1e-3)
+    assert joint_kkt_violation(model, X, y) <= 1e-3
     assert model.score(X, y) == 1
 
 
 @every_machine
 @either_intercept
 def test_conflicting_rows(machine, fit_intercept):
-    X, y = blobs()
+    X, y = four_clouds(40)
     X, y = np.r_[X, X[:1]], np.r_[y, (y[0] + 1) % 4]
     with pytest.raises(ValueError, match="separa"):
         variant(machine, C=np.inf, fit_intercept=fit_intercept).fit(X, y)
@@ -209,10 +170,10 @@ def test_conflicting_rows(machine, fit_intercept):
 
 @polyhedral_machines
 def test_zero_row_has_no_curvature(machine):
-    X, y = blobs()
+    X, y = four_clouds(40)
     X[:3] = 0
     model = variant(machine, kernel="linear", fit_intercept=False)
-    check_kkt(model.fit(X, y), X, y, 1e-3)
+    assert joint_kkt_violation(model.fit(X, y), X, y) <= 1e-3
     with pytest.raises(ValueError, match="separa"):
         model.set_params(C=np.inf).fit(X, y)
 
@@ -220,7 +181,7 @@ def test_zero_row_has_no_curvature(machine):
 @polyhedral_machines
 @either_intercept
 def test_indefinite_kernel_reaches_a_stationary_point(machine, fit_intercept):
-    X, y = blobs(60)
+    X, y = four_clouds(60)
     model = variant(machine, C=10, kernel="precomputed", fit_intercept=fit_intercept)
     K = np.tanh(X @ X.T - 1)
     assert K.diagonal().min() < 0
@@ -229,7 +190,7 @@ def test_indefinite_kernel_reaches_a_stationary_point(machine, fit_intercept):
 
 @every_machine
 def test_tol_below_rounding_error(machine):
-    X, y = blobs()
+    X, y = four_clouds(40)
     assert variant(machine, tol=1e-300).fit(X, y).duality_gap_[0] < 1e-10
 
 
@@ -241,10 +202,8 @@ def test_limits_leave_a_feasible_model(machine, limit):
     with pytest.warns(ConvergenceWarning):
         model.fit(X, y)
     assert model.n_iter_[0] == limit.get("max_iter", 1)
-    T = model.dual_coef_.toarray().T
-    multipliers = isinstance(model, LeeLinWahbaSVC) * T[np.eye(3)[y[model.support_]] == 1, None] - T
-    wrong = multipliers[np.eye(3)[y[model.support_]] == 0]
-    assert np.all((wrong >= -1e-9) & (wrong <= 1000 + 1e-9))
+    alpha = multipliers(model, y[model.support_], model.dual_coef_.toarray().T)
+    assert np.all((alpha >= -1e-9) & (alpha <= 1000 + 1e-9))
 
 
 @pytest.mark.parametrize(
@@ -252,7 +211,7 @@ def test_limits_leave_a_feasible_model(machine, limit):
 )
 def test_gensvm_refuses_bad_parameters(params):
     with pytest.raises(ValueError, match=next(iter(params))):
-        GenSVC(**params).fit(*blobs())
+        GenSVC(**params).fit(*four_clouds(40))
 
 
 @pytest.mark.parametrize("binary_C", [0.005, 0.5])

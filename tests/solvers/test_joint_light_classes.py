@@ -1,11 +1,11 @@
 """A joint machine meets its intercept's constraint in every class, however light."""
 
-from functools import partial
-
 import numpy as np
 import pytest
+from helpers.data import shifted
 from helpers.estimators import JOINT, assert_same_scores, for_each, tight
-from helpers.oracle import audit, kernel_values
+from helpers.oracle import audit
+from helpers.reference import kernel_values
 
 from mlsvm import WestonWatkinsSVC
 
@@ -24,8 +24,7 @@ WEIGHTS = {
 @pytest.mark.parametrize("name", WEIGHTS)
 def test_success_means_optimal(model, name):
     model.fit(X, y, WEIGHTS[name])
-    kernel = partial(kernel_values, model.kernel, gamma=model.gamma_)
-    assert not audit(model, X, y, WEIGHTS[name], kernel)[0]
+    assert not audit(model, X, y, WEIGHTS[name])[0]
 
 
 def test_the_default_tol_gives_nearly_the_exact_scores():
@@ -53,8 +52,7 @@ def test_a_warm_start_that_needs_only_its_intercepts_moved():
     def kernel(A, B):
         return kernel_values("rbf", A, B, gamma=0.25)
 
-    labels = np.arange(150) % 3
-    rows = np.random.default_rng(0).normal(size=(150, 4)) + 2 * np.eye(4)[labels]
+    rows, labels = shifted(150, 4, shift=2)
     model = WestonWatkinsSVC(kernel=kernel, C=1e-4, warm_start=True, cache_size=0.1)
     model.fit(rows, labels).set_params(class_weight={0: 0.99}).fit(rows, labels)
-    assert not audit(model, rows, labels, None, kernel)[0]
+    assert not audit(model, rows, labels)[0]

@@ -3,6 +3,8 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from helpers.data import categories, clouds, documents
+from helpers.estimators import LINEAR_METHODS
 from helpers.reference import dense, machines
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -13,35 +15,7 @@ from sklearn.svm import SVC
 from mlsvm import OneVsOneSVC, OneVsRestSVC
 
 LOSSES = ["hinge", "squared_hinge"]
-METHODS = ["dca", "newton"]
 IRIS = datasets.load_iris(return_X_y=True)
-
-
-def blobs(n_rows=120, n_features=5, n_classes=3, separation=1.0):
-    rng = np.random.default_rng(0)
-    y = np.arange(n_rows) % n_classes
-    centres = separation * rng.normal(size=(n_classes, n_features))
-    return centres[y] + rng.normal(size=(n_rows, n_features)), y
-
-
-def documents(n_rows=1500, n_words=4000, n_classes=5):
-    """Return sparse rows of unit length, whose words lean towards their class."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(n_classes, size=n_rows)
-    words = rng.zipf(1.2, size=(n_rows, 50)) % n_words
-    words[:, :10] = (words[:, :10] * n_classes + y[:, None]) % n_words
-    X = sparse.csr_array((np.ones(words.size), (np.repeat(np.arange(n_rows), 50), words.ravel())))
-    X.data = np.log1p(X.data)
-    return sparse.csr_array(X / np.sqrt((X * X).sum(axis=1))[:, None]), y
-
-
-def categories(n_rows=6000, n_levels=30, n_classes=3):
-    """Return many one-hot rows with noisy labels, on which coordinate ascent is slow."""
-    rng = np.random.default_rng(0)
-    columns = rng.zipf(1.3, size=(n_rows, 5)) % n_levels + n_levels * np.arange(5)
-    X = sparse.csr_array((np.ones(columns.size), columns.ravel(), 5 * np.arange(n_rows + 1)))
-    scores = X @ rng.normal(size=(X.shape[1], n_classes)) + rng.normal(size=(n_rows, n_classes))
-    return X, scores.argmax(axis=1)
 
 
 def true_gaps(model, X, y, sample_weight=None):
@@ -51,21 +25,16 @@ def true_gaps(model, X, y, sample_weight=None):
     dual_weights = model.dual_coef_ @ (dense(model.support_vectors_) - origin)
     assert_allclose(dual_weights, coef, atol=1e-6 * np.abs(coef).max() + 1e-8)
     scores = X @ coef.T + model.intercept_
-    signs = model.code_matrix_[np.searchsorted(model.classes_, y)]
-    signs[slice(0) if sample_weight is None else sample_weight == 0] = 0
     gaps = []
-    for m, (sides, costs, alpha, _) in enumerate(machines(model, X, y, sample_weight)):
-        assert alpha.min() >= 0
-        assert not model.fit_intercept or abs(sides @ alpha) <= 1e-12 * alpha.sum()
-        errors = np.maximum(1 - sides * scores[signs[:, m] != 0, m], 0)
-        primal, dual = coef[m] @ coef[m] / 2, alpha.sum() - dual_weights[m] @ dual_weights[m] / 2
+    for m, machine in enumerate(machines(model, X, y, sample_weight, scores)):
+        alpha = machine.alpha
+        assert np.all((alpha >= 0) & (alpha <= machine.upper * (1 + 1e-15)))
+        assert not model.fit_intercept or abs(machine.signs @ alpha) <= 1e-12 * alpha.sum()
+        primal, dual = coef[m] @ coef[m] / 2, machine.gain() - dual_weights[m] @ dual_weights[m] / 2
         if np.isinf(model.C):
-            primal /= (1 - errors.max()) ** 2
-        elif model.loss == "hinge":
-            assert np.all(alpha <= costs * (1 + 1e-15))
-            primal += costs @ errors
+            primal /= (1 - machine.errors.max(initial=0)) ** 2
         else:
-            primal, dual = primal + costs @ errors**2, dual - alpha @ (alpha / costs) / 4
+            primal += machine.loss()
         gaps.append(1 - dual / primal)
     return np.array(gaps)
 
@@ -82,11 +51,11 @@ def assert_solved(model, X, y, sample_weight=None):
     assert_allclose(model.duality_gap_, gaps, atol=1e-7)
 
 
-@pytest.mark.parametrize("solver", [*METHODS, "smo"])
+@pytest.mark.parametrize("solver", [*LINEAR_METHODS, "smo"])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_weights_match_a_general_convex_solver(loss, fit_intercept, solver):
-    X, y = blobs(n_classes=2)
+    X, y = clouds(n_classes=2)
     costs = np.random.default_rng(1).uniform(0.2, 3, len(y))
     w, b = cp.Variable(X.shape[1]), cp.Variable()
     errors = cp.pos(1 - cp.multiply(2 * y - 1, X @ w + b))
@@ -100,7 +69,7 @@ def test_weights_match_a_general_convex_solver(loss, fit_intercept, solver):
     assert_allclose(model.intercept_[0], b.value, atol=1e-4)
 
 
-@pytest.mark.parametrize("solver", [*METHODS, "auto"])
+@pytest.mark.parametrize("solver", [*LINEAR_METHODS, "auto"])
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("name", ["wine", "digits", "breast_cancer"])
 def test_defaults_converge_on_unscaled_data(name, loss, solver):
@@ -108,11 +77,11 @@ def test_defaults_converge_on_unscaled_data(name, loss, solver):
     assert_solved(OneVsRestSVC(kernel="linear", loss=loss, solver=solver), X, y)
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("estimator", [OneVsOneSVC, OneVsRestSVC])
 @pytest.mark.parametrize(
-    "data", [documents(600, 1500), blobs(3000, 20, 4, 0.5)], ids=["text", "long"]
+    "data", [documents(600, 1500), clouds(3000, 20, 4, 0.5)], ids=["text", "long"]
 )
 def test_gap_holds_with_weights_and_absent_rows(data, estimator, loss, solver):
     X, y = data
@@ -121,19 +90,19 @@ def test_gap_holds_with_weights_and_absent_rows(data, estimator, loss, solver):
 
 
 @pytest.mark.parametrize("C", [1e-4, 1, 1e3])
-@pytest.mark.parametrize("solver", [*METHODS, "auto"])
+@pytest.mark.parametrize("solver", [*LINEAR_METHODS, "auto"])
 def test_small_problems_are_as_exact_as_svc(solver, C):
     # At the smallest C every multiplier is at a bound, so this checks the intercept's midpoint.
-    X, y = blobs()
+    X, y = clouds()
     model = OneVsOneSVC(kernel="linear", C=C, solver=solver).fit(X, y)
     peer = SVC(kernel="linear", C=C, tol=1e-9, decision_function_shape="ovo").fit(X, y)
     assert_allclose(model.binary_scores(X), peer.decision_function(X), rtol=2e-3, atol=2e-3)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 def test_shifting_all_rows_changes_only_the_intercept(solver, storage):
-    X, y = blobs()
+    X, y = clouds()
     shift = np.array([1e7, -3e5, 0, 12, 1e3])
     near = OneVsRestSVC(kernel="linear", solver=solver, tol=1e-6).fit(X, y)
     far = OneVsRestSVC(kernel="linear", solver=solver, tol=1e-6).fit(storage(X + shift), y)
@@ -141,7 +110,7 @@ def test_shifting_all_rows_changes_only_the_intercept(solver, storage):
     assert_allclose(far.intercept_ + far.coef_ @ shift, near.intercept_, atol=1e-5)
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_hard_margin_of_the_textbook_case(scale, solver):
     X = scale * np.array([[1.0, 1], [2, 0], [2, 3]])
@@ -180,11 +149,11 @@ def test_ascent_stays_ascent_where_only_newton_would_finish():
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("n_zero_rows", [30, 120])
 def test_all_zero_rows(n_zero_rows, storage, solver, fit_intercept):
-    X, y = blobs()
+    X, y = clouds()
     X[:n_zero_rows] = 0
     model = OneVsRestSVC(kernel="linear", solver=solver, fit_intercept=fit_intercept)
     assert_solved(model, storage(X), y)
@@ -205,7 +174,7 @@ def test_storage_and_threads_do_not_matter(estimator):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("solver", ["auto", *METHODS])
+@pytest.mark.parametrize("solver", ["auto", *LINEAR_METHODS])
 @pytest.mark.parametrize("n_levels", [30, 300])
 def test_one_hot_rows(n_levels, solver, loss):
     X, y = categories(3000, n_levels)
@@ -224,15 +193,15 @@ def test_empty_columns_get_no_weight_and_change_no_other(estimator):
     assert_allclose(model.binary_scores(spread), expected.binary_scores(X), atol=1e-5)
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 def test_threads_within_one_machine_do_not_matter(solver):
-    X, y = blobs(20_000, 40, 2, 0.1)
+    X, y = clouds(20_000, 40, 2, 0.1)
     one, three = (OneVsOneSVC(kernel="linear", solver=solver, n_jobs=n).fit(X, y) for n in (1, 3))
     assert_array_equal(one.coef_, three.coef_)
 
 
-@pytest.mark.parametrize("solver", METHODS)
-@pytest.mark.parametrize("data", [documents(), blobs(3000, 20)], ids=["text", "long"])
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
+@pytest.mark.parametrize("data", [documents(), clouds(3000, 20)], ids=["text", "long"])
 def test_limits_leave_a_usable_model(data, solver):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model = OneVsRestSVC(kernel="linear", solver=solver, max_iter=3).fit(*data)
@@ -268,9 +237,9 @@ def test_stopped_newton_reports_one_good_model_and_an_honest_gap(data, fit_inter
     assert model.duality_gap_.max() <= 1
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 @pytest.mark.parametrize(
-    "data", [documents(600, 1500), blobs(3000, 20, 3, 0.5)], ids=["text", "long"]
+    "data", [documents(600, 1500), clouds(3000, 20, 3, 0.5)], ids=["text", "long"]
 )
 def test_warm_start_saves_passes(data, solver):
     model = OneVsRestSVC(kernel="linear", solver=solver, warm_start=True)
@@ -282,7 +251,7 @@ def test_warm_start_saves_passes(data, solver):
 
 @pytest.mark.parametrize("C", [100, 1e12])
 def test_auto_holds_the_gap_where_smo_would_not(C):
-    X, y = blobs(40, 200)
+    X, y = clouds(40, 200)
     model = OneVsOneSVC(kernel="linear", C=C, solver="smo")
     assert true_gaps(model.fit(X, y), X, y).max() > model.tol
     assert true_gaps(model.set_params(solver="auto").fit(X, y), X, y).max() <= model.tol
@@ -293,10 +262,10 @@ def test_tolerance_below_rounding_ends_quietly():
     assert model.duality_gap_.max() < 1e-9
 
 
-@pytest.mark.parametrize("solver", METHODS)
+@pytest.mark.parametrize("solver", LINEAR_METHODS)
 @pytest.mark.parametrize("huge_rows", [slice(None), slice(3, 6)])
 def test_overflow_is_refused(huge_rows, solver):
-    X, y = blobs(3000)
+    X, y = clouds(3000)
     X[huge_rows] *= 1e200
     with pytest.raises(ValueError, match="overflow"):
         OneVsRestSVC(kernel="linear", solver=solver).fit(X, y)

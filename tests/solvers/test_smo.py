@@ -7,10 +7,11 @@ import sys
 
 import numpy as np
 import pytest
+from helpers.data import noisy
 from helpers.reference import gram, kkt_violation, machines
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
-from sklearn.datasets import load_digits, load_iris, load_wine, make_classification
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
@@ -25,19 +26,6 @@ KERNELS = [
     {"kernel": "sigmoid", "gamma": 0.002, "coef0": 0.2},
 ]
 LAPLACIAN = {"kernel": "laplacian"}
-
-
-def noisy(n_samples=600, n_classes=4, n_features=12, flip=0.1):
-    return make_classification(
-        n_samples,
-        n_features,
-        n_informative=min(6, n_features),
-        n_redundant=0,
-        n_classes=n_classes,
-        n_clusters_per_class=1,
-        flip_y=flip,
-        random_state=0,
-    )
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
@@ -175,11 +163,9 @@ def test_intercept_is_the_midpoint_when_every_multiplier_is_at_a_bound():
 def test_reported_gap_and_margin_are_those_of_the_model(loss):
     X, y = noisy()
     model = OneVsOneSVC(loss=loss, tol=0.05).fit(X, y)
-    for m, (signs, costs, alpha, scores) in enumerate(machines(model, X, y)):
-        squared_norm = (signs * alpha) @ (scores - model.intercept_[m])
-        slack = np.maximum(1 - signs * scores, 0)
-        primal = squared_norm / 2 + costs @ slack ** (1 if loss == "hinge" else 2)
-        dual = alpha.sum() - squared_norm / 2 - (loss != "hinge") * (alpha**2 / costs).sum() / 4
+    for m, machine in enumerate(machines(model, X, y)):
+        squared_norm = (machine.signs * machine.alpha) @ (machine.scores - model.intercept_[m])
+        primal, dual = squared_norm / 2 + machine.loss(), machine.gain() - squared_norm / 2
         assert model.duality_gap_[m] == pytest.approx(1 - dual / primal, abs=1e-5)
         assert model.margin_[m] == pytest.approx(2 / np.sqrt(squared_norm), rel=1e-5)
 
