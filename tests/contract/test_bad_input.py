@@ -214,7 +214,7 @@ def test_a_model_with_too_few_machines_is_refused(model):
 
 
 @for_each(KERNELS)
-def test_a_failed_allocation_is_a_memory_error(model):
+def test_rows_too_many_to_convert_are_a_memory_error(model):
     petabytes = np.broadcast_to(np.int8(1), (2**17, 2**30))
     with pytest.raises(MemoryError):
         model.fit(petabytes, np.arange(2**17) % 3)

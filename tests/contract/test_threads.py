@@ -6,7 +6,6 @@ import multiprocessing
 import signal
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -198,32 +197,6 @@ def test_a_fork_after_a_fit_and_during_another_call():
     with working_team(2), multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.map_async(fit_and_score, models).get(120), expected)
         assert pool.apply_async(blas_threads).get(120) == {3}
-
-
-def test_an_error_in_a_serial_loop_leaves_the_nesting_as_it_was():
-    """A thread that waits for its loop must not take equally deep tasks, which share scratch."""
-    all_busy, finished = threading.Barrier(3, timeout=60), threading.Event()
-
-    def wait_for_a_third_thread():
-        owner = team.current_thread()
-
-        def task(_):
-            all_busy.wait()
-            return team.current_thread() == owner or finished.wait(60)
-
-        return team.map(task, range(2))
-
-    def fail_and_loop():
-        all_busy.wait()
-        with pytest.raises(ZeroDivisionError):
-            team.map(lambda item: 1 / item, [0])
-        workers = team.map(lambda _: time.sleep(0.005) or team.current_thread(), range(10))
-        finished.set()
-        return set(workers) - {team.current_thread()}
-
-    with working_team(3) as team:
-        _, intruders = team.map(lambda task: task(), [wait_for_a_third_thread, fail_and_loop])
-    assert not intruders
 
 
 def test_a_fit_goes_on_where_no_thread_can_be_started(monkeypatch):

@@ -66,7 +66,7 @@ def audit(model, X, y, weights=None, kernel=None, optimal=True):
         verdict = judge_joint(joint_machine(model, X, y, weights, scores), norms, dual_norms)
     infeasible, violation, primal, dual = verdict
     gaps = 1 - dual / np.where(primal > 0, primal, np.inf)
-    figures = SimpleNamespace(violation=violation, gap=gaps.max(), primal=primal.sum())
+    figures = SimpleNamespace(violation=violation, gap=gaps.max(), dual=dual.sum())
     if not model.fit_intercept and intercept.any():
         faults.append("an intercept without fit_intercept")
     if not optimal:

@@ -15,13 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers.data import shifted
 from helpers.isolation import run_python
 from scipy.sparse import csr_array
 from threadpoolctl import ThreadpoolController
 
 from mlsvm import CrammerSingerSVC, OneVsOneSVC, OneVsRestSVC, WestonWatkinsSVC
-from mlsvm._estimators import base
-from mlsvm._estimators.workers import lending
 from mlsvm._native.threads import working_team
 
 resource = pytest.importorskip("resource")
@@ -32,8 +31,7 @@ pytestmark = [
     pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="maps terabytes"),
 ]
 
-y = np.arange(640) % 8
-X = np.random.default_rng(0).normal(size=(640, 120)) + np.eye(8, 120)[y]
+X, y = shifted(640, 120, 8)
 SPARSE = csr_array(X * (abs(X) > 1))
 FITS = {
     "smo": (OneVsOneSVC(), X),
@@ -84,13 +82,42 @@ def after_a_small_fit(name, megabytes):
 
 
 def once_the_helpers_have_started(name, megabytes):
+    users = [
+        module
+        for path, module in sys.modules.items()
+        if path.startswith("mlsvm.") and vars(module).get("working_team") is working_team
+    ]
     leave_room(2**20)
-    with working_team(3) as team, lending(team):
+    with working_team(3) as team:
         team.map(abs, range(3))
         assert threading.active_count() == 3
-        base.working_team = lambda *_: nullcontext(team)
+        for module in users:
+            module.working_team = lambda *_: nullcontext(team)
         _filling = leave_only(megabytes)
         fit_and_predict(name, 1)
+
+
+def until_there_is_room(name):
+    """Raise the cap in small steps, so that a solver's large allocations fail one after another."""
+    model, rows = FITS[name]
+    rows, labels = rows[np.arange(10 * len(y)) % len(y), :24], np.tile(y, 10)
+    expected = model.set_params(n_jobs=1, max_iter=2).fit(rows, labels).dual_coef_
+    no_cap, n_native = resource.getrlimit(resource.RLIMIT_AS), 0
+    for megabytes in np.geomspace(0.2, 400, 70):
+        failure, _filling = None, leave_only(megabytes)
+        try:
+            model.fit(rows, labels)
+        except MemoryError as error:
+            failure = error
+        resource.setrlimit(resource.RLIMIT_AS, no_cap)
+        if failure is None:
+            break
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(failure.__traceback__)]
+        n_native += "bad_alloc" in str(failure) and any("_solvers" in file for file in files)
+        del _filling
+    assert failure is None, "no cap was enough"
+    assert n_native > 0, "no allocation failed in the solver's compiled code"
+    assert (model.dual_coef_ != expected).nnz == 0
 
 
 def outcome_in_a_child(function):
@@ -124,6 +151,13 @@ def sweep_with_many_blas_threads():
         sweep(from_the_start, [*range(0, 1100, 55), 4000])
 
 
+def sweep_each_solver():
+    for name in FITS:
+        outcome = outcome_in_a_child(partial(until_there_is_room, name))
+        assert outcome == "done", f"{outcome} for {name}"
+        print(name)
+
+
 SWEEPS = {
     "fresh": (partial(sweep, from_the_start, [*range(0, 420, 15), 4000]), "refused"),
     "warm": (partial(sweep, after_a_small_fit, np.geomspace(0.05, 20, 49)), "native MemoryError"),
@@ -142,6 +176,13 @@ def test_sweep(name):
     assert {failure, "done"} <= set(run_python(__file__, name).splitlines())
 
 
+def test_a_failed_allocation_in_each_solver_is_a_memory_error():
+    assert run_python(__file__, "each solver").splitlines() == list(FITS)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    SWEEPS[sys.argv[1]][0]()
+    if sys.argv[1] == "each solver":
+        sweep_each_solver()
+    else:
+        SWEEPS[sys.argv[1]][0]()

@@ -49,7 +49,7 @@ def objective(model, weights, scores, y, costs):
 @either_intercept
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_objective_matches_cvxpy(machine, fit_intercept, kernel):
-    X, y = four_clouds(28)
+    X, y = four_clouds(28, separation=1.1)
     weights = np.random.default_rng(0).uniform(0.2, 3, len(y))
     model = variant(machine, C=2, kernel=kernel, fit_intercept=fit_intercept, tol=1e-8)
     model.fit(X, y, sample_weight=weights)

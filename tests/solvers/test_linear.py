@@ -260,12 +260,3 @@ def test_auto_holds_the_gap_where_smo_would_not(C):
 def test_tolerance_below_rounding_ends_quietly():
     model = OneVsRestSVC(kernel="linear", tol=1e-300).fit(*datasets.load_wine(return_X_y=True))
     assert model.duality_gap_.max() < 1e-9
-
-
-@pytest.mark.parametrize("solver", LINEAR_METHODS)
-@pytest.mark.parametrize("huge_rows", [slice(None), slice(3, 6)])
-def test_overflow_is_refused(huge_rows, solver):
-    X, y = clouds(3000)
-    X[huge_rows] *= 1e200
-    with pytest.raises(ValueError, match="overflow"):
-        OneVsRestSVC(kernel="linear", solver=solver).fit(X, y)

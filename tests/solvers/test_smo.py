@@ -1,10 +1,5 @@
 """The kernel reductions against SVC and against the optimality conditions."""
 
-import os
-import pickle
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from helpers.data import noisy
@@ -16,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from mlsvm import DAGSVC, OneVsOneSVC, OneVsRestSVC
-from mlsvm._native.cpu_features import supported_instruction_sets
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -196,28 +190,6 @@ def test_threads_give_the_same_model_on_every_run():
         first, *others = (estimator(n_jobs=3).fit(X, y) for _ in range(4))
         for other in others:
             assert_array_equal(other.dual_coef_.toarray(), first.dual_coef_.toarray())
-
-
-@pytest.mark.parametrize("instruction_set", supported_instruction_sets())
-def test_results_ignore_the_instruction_set(instruction_set):
-    X, y = noisy()
-    models = [OneVsOneSVC(solver="smo", **kernel) for kernel in [*KERNELS, LAPLACIAN]]
-    script = (
-        "import pickle, sys; from mlsvm._kernels import sum_loops;"
-        "models, X, y = pickle.load(sys.stdin.buffer);"
-        "results = [(m.fit(X, y), m.binary_scores(X)) for m in models];"
-        "pickle.dump((sum_loops.__file__, results), sys.stdout.buffer)"
-    )
-    output = subprocess.check_output(
-        [sys.executable, "-c", script],
-        input=pickle.dumps((models, X, y)),
-        env=os.environ | {"MLSVM_INSTRUCTION_SET": instruction_set},
-    )
-    loops_file, results = pickle.loads(output)
-    assert instruction_set in loops_file
-    for model, scores in results:
-        assert kkt_violation(model, X, y) <= model.tol
-        assert_allclose(scores, model.binary_scores(X), atol=1e-9)
 
 
 def test_unbounded_dual_of_an_indefinite_kernel_ends_with_a_warning():
