@@ -45,6 +45,7 @@ def assert_ends_at_a_huge_c(model, X, y, may_stall):
     if assert_ends(model.set_params(C=1e12), X, y, may_stall):
         reached, at_hand = (audit(one, X, y, optimal=False)[1].dual for one in (model, easy))
         assert reached > 100 * at_hand
+        assert model.n_iter_.max() > 100
 
 
 def assert_meets_margins(model, X, y):

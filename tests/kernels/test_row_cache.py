@@ -31,7 +31,7 @@ def peak_megabytes(model, X, y, cache_size):
 
 @for_each([{"n_jobs": 1}, {"n_jobs": 3}], USERS)
 @pytest.mark.parametrize(
-    ("n_rows", "n_features", "budget"), [(2400, 40, 2), (1400, 200, 4)], ids=["cheap", "costly"]
+    ("n_rows", "n_features", "budget"), [(2400, 40, 2), (1000, 700, 1.5)], ids=["cheap", "costly"]
 )
 def test_a_fit_keeps_to_its_budget(model, n_rows, n_features, budget):
     """With room, the costly kernel's matrix is computed whole, and the cheap one's by rows."""

@@ -97,25 +97,33 @@ def once_the_helpers_have_started(name, megabytes):
         fit_and_predict(name, 1)
 
 
+def fit_within(megabytes, model, rows, labels):
+    """Return whether the fit ends, and if not, whether a solver's compiled code was refused."""
+    no_cap = resource.getrlimit(resource.RLIMIT_AS)
+    _filling = leave_only(megabytes)
+    try:
+        try:
+            model.fit(rows, labels)
+        finally:
+            resource.setrlimit(resource.RLIMIT_AS, no_cap)
+    except MemoryError as error:
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+        return False, "bad_alloc" in str(error) and any("_solvers" in file for file in files)
+    return True, False
+
+
 def until_there_is_room(name):
     """Raise the cap in small steps, so that a solver's large allocations fail one after another."""
     model, rows = FITS[name]
     rows, labels = rows[np.arange(10 * len(y)) % len(y), :24], np.tile(y, 10)
-    expected = model.set_params(n_jobs=1, max_iter=2).fit(rows, labels).dual_coef_
-    no_cap, n_native = resource.getrlimit(resource.RLIMIT_AS), 0
-    for megabytes in np.geomspace(0.2, 400, 70):
-        failure, _filling = None, leave_only(megabytes)
-        try:
-            model.fit(rows, labels)
-        except MemoryError as error:
-            failure = error
-        resource.setrlimit(resource.RLIMIT_AS, no_cap)
-        if failure is None:
+    expected = model.set_params(n_jobs=1, max_iter=2, cache_size=0.1).fit(rows, labels).dual_coef_
+    n_native = 0
+    for megabytes in np.geomspace(0.3, 300, 90):
+        is_done, is_native = fit_within(megabytes, model, rows, labels)
+        n_native += is_native
+        if is_done:
             break
-        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(failure.__traceback__)]
-        n_native += "bad_alloc" in str(failure) and any("_solvers" in file for file in files)
-        del _filling
-    assert failure is None, "no cap was enough"
+    assert is_done, "no cap was enough"
     assert n_native > 0, "no allocation failed in the solver's compiled code"
     assert (model.dual_coef_ != expected).nnz == 0
 
