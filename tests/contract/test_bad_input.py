@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from helpers.estimators import KERNELS, assert_same_scores, blobs, for_each, raw_scores, tight
+from helpers.data import blobs
+from helpers.estimators import KERNELS, assert_same_scores, for_each, raw_scores, tight
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
@@ -213,7 +214,7 @@ def test_a_model_with_too_few_machines_is_refused(model):
 
 
 @for_each(KERNELS)
-def test_a_failed_allocation_is_a_memory_error(model):
+def test_rows_too_many_to_convert_are_a_memory_error(model):
     petabytes = np.broadcast_to(np.int8(1), (2**17, 2**30))
     with pytest.raises(MemoryError):
         model.fit(petabytes, np.arange(2**17) % 3)
