@@ -25,7 +25,7 @@ class UsedColumns:
         """Return rows over the used columns, and one more."""
         if self._places is None:
             places = self.used.searchsorted(X.indices)
-            places[np.append(self.used, -1)[places] != X.indices] = len(self.used)
+            places[np.r_[self.used, np.intp(-1)][places] != X.indices] = len(self.used)
         else:
             places = self._places.take(X.indices)
         return csr_array((X.data, places, X.indptr), (X.shape[0], len(self.used) + 1))
