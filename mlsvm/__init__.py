@@ -2,14 +2,19 @@
 
 A map of the package, in which imports point only downwards::
 
-    plot/         pictures of fitted models
-    export/       fitted models in ONNX and in LIBSVM's format
-    _search/      PathSearchCV
-    _estimators/  the scikit-learn face: parameters, validation, one flow to fit and predict
-    _multiclass/  the fitted model: codes, decoders and calibration
-    _solvers/     arrays in, a solution out: SMO, the joint and the linear solvers
-    _kernels/     dense and sparse rows, Gram blocks, the cache, evaluating an expansion
-    _native/      the choice of instruction set, threads and BLAS
+    plot/          pictures of fitted models
+    export/        fitted models in ONNX and in LIBSVM's format
+    _search/       PathSearchCV
+    _estimators/   the scikit-learn face: parameters, validation, one flow to fit and predict
+    _cluster/      spreading work over Dask
+    _calibration/  learning probabilities from held-out scores
+    _model/        the fitted model: an expansion, a decoder, a calibration, the classes
+    _solvers/      arrays in, a solution out: SMO, the joint and the linear solvers
+    _losses/       the formulations
+    _codes/        the side that each class takes in each two-class machine
+    _kernels/      Gram blocks, the cache, evaluating an expansion
+    _data/         dense and sparse rows
+    _native/       the choice of instruction set, threads and BLAS
 """
 
 from importlib import import_module

@@ -1,5 +1,6 @@
 """Find the mlsvm estimator inside a search or a pipeline."""
 
+from copy import copy
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -21,7 +22,7 @@ def unwrap(estimator: Any, kind: type[Any], expected: str) -> tuple[list[Any], A
             f"Got {type(estimator).__name__}."
         )
     check_is_fitted(estimator)
-    return transformers, estimator._snapshot()  # which another thread's refit cannot change
+    return transformers, copy(estimator)  # which another thread's refit cannot change
 
 
 def transform(transformers: list[Any], X: Any) -> Any:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mlsvm._typing import Floats, Indices
 
-N_FOLDS = 5
+N_FOLDS = 5  # as in LIBSVM
 NO_FOLD = -1
 
 _NEGLIGIBLE = 1e-3  # of a stratum's mean weight, so all such rows together are less of its total

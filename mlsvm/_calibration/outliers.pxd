@@ -1,7 +1,7 @@
-cdef struct Row:
+cdef struct Example:
     double score
     double weight
     double target
 
 
-cdef double tame_outliers(Row* rows, Py_ssize_t n_rows) noexcept nogil
+cdef double winsorise(Example* rows, Py_ssize_t n_rows) noexcept nogil

@@ -1,4 +1,4 @@
-"""Bound the influence of any one score on a calibration.
+"""Bound the influence of any one score on a calibration, by winsorising.
 
 A score beyond a fence is brought in to it, and its weight shrinks by the same factor, so that the
 farther out it was, the less it counts.
@@ -16,14 +16,14 @@ cdef double FENCE = 3
 cdef double SETTLED = 1.1  # a fence that grows by less than this factor is near enough
 
 
-def taming_factors(const double[::1] sizes, const double[::1] weights):
-    """Return the factor on each row's scores and weight, and the tamed rows' usual size."""
-    cdef vector[Row] rows
+def winsorising_factors(const double[::1] sizes, const double[::1] weights):
+    """Return the factor on each row's scores and weight, and the clipped rows' usual size."""
+    cdef vector[Example] rows
     cdef Py_ssize_t i
     rows.resize(len(sizes))
     for i in range(len(sizes)):
-        rows[i] = Row(sizes[i], weights[i], 0)
-    cdef double unit = tame_outliers(rows.data(), rows.size())
+        rows[i] = Example(sizes[i], weights[i], 0)
+    cdef double unit = winsorise(rows.data(), rows.size())
     factors = np.ones(len(sizes))
     cdef double[::1] out = factors
     for i in range(len(sizes)):
@@ -32,7 +32,7 @@ def taming_factors(const double[::1] sizes, const double[::1] weights):
     return factors, unit
 
 
-cdef double tame_outliers(Row* rows, Py_ssize_t n_rows) noexcept nogil:
+cdef double winsorise(Example* rows, Py_ssize_t n_rows) noexcept nogil:
     """Apply the fence, and return the scores' mean size, or the margin if they are all zero."""
     cdef double fence = find_fence(rows, n_rows), factor
     cdef Py_ssize_t i
@@ -44,7 +44,7 @@ cdef double tame_outliers(Row* rows, Py_ssize_t n_rows) noexcept nogil:
     return mean_size(rows, n_rows, 0, INFINITY) or 1
 
 
-cdef double find_fence(Row* rows, Py_ssize_t n_rows) noexcept nogil:
+cdef double find_fence(Example* rows, Py_ssize_t n_rows) noexcept nogil:
     """Widen the fence from within until it settles, as in Huber's estimate of scale."""
     cdef double fence = FENCE, previous = 0
     while fence > SETTLED * previous:
@@ -52,9 +52,9 @@ cdef double find_fence(Row* rows, Py_ssize_t n_rows) noexcept nogil:
     return fence
 
 
-cdef double mean_size(Row* rows, Py_ssize_t n_rows, double least, double most) noexcept nogil:
+cdef double mean_size(Example* rows, Py_ssize_t n_rows, double least, double most) noexcept nogil:
     cdef double weight = 0, total = 0
-    cdef Row row
+    cdef Example row
     for row in rows[:n_rows]:
         weight += row.weight
         total += row.weight * min(max(abs(row.score), least), most)

@@ -1,4 +1,4 @@
-from mlsvm._calibration.shrinkage import Fit
+from mlsvm._calibration.shrinkage import Estimates
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
@@ -9,4 +9,4 @@ def fit_sigmoids(
     seen: Floats,
     steepest: Floats,
     team: Team,
-) -> Fit: ...
+) -> Estimates: ...

@@ -14,27 +14,29 @@ from mlsvm._calibration import shrinkage
 cimport cython
 from libc.math cimport exp, log, sqrt
 
-from mlsvm._calibration.outliers cimport Row, tame_outliers
+from mlsvm._calibration.outliers cimport Example, winsorise
 from mlsvm._native.memory cimport count_pieces
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
 
 cdef enum:
-    MOST_STEPS = 100
-    MOST_TASKS = 4096
+    MOST_STEPS = 100  # as in LIBSVM; Newton's method usually takes under ten
+    MOST_TASKS = 4096  # so that millions of pairs are not handed out one by one
 
 cdef double DOUBT_OF_SEEN = shrinkage.DOUBT_OF_SEEN
 cdef double SLIGHT_LOGIT = shrinkage.SLIGHT_LOGIT
 cdef double TOLERANCE = 1e-8  # on the gain that a step promises, relative; that step is still taken
-cdef double DAMPING = 1e-12
+cdef double DAMPING = 1e-12  # keeps the curvature invertible where the scores are all alike
+cdef double SUFFICIENT_GAIN = 1e-4  # of the gain that a step promises: Armijo's usual share
 cdef double LEAST_LOGIT = 1e-3  # at a usual score, so that a machine's ranking is never reversed
 
 cdef struct Totals:
     double weight
     double squared_weight
 
-cdef struct Sample:
-    Row* rows
+# The examples of one pair, and what standardises their scores.
+cdef struct PairData:
+    Example* rows
     Py_ssize_t size
     double centre
     double spread
@@ -53,7 +55,7 @@ cdef struct Quadratic:
 
 
 def fit_sigmoids(scores, weights, class_start, seen, steepest, Team team):
-    """Return the `Fit` of each pair of classes, positive for the first.
+    """Return the `Estimates` of each pair of classes, positive for the first.
 
     The rows are grouped by class. `scores` has shape (n_classes - 1, n_rows), and holds each row's
     score in the machines of its own class, in the order of the rivals. For each pair, `seen` is
@@ -67,7 +69,7 @@ def fit_sigmoids(scores, weights, class_start, seen, steepest, Team team):
     free = shrinkage.Lines(np.asarray(pairs.slopes), np.asarray(pairs.offsets))
     plain, gain, unit = np.asarray(pairs.plain), np.asarray(pairs.gain), np.asarray(pairs.unit)
     sizes = np.asarray(pairs.class_sizes)
-    return shrinkage.Fit(free, plain, gain, sizes, sizes.min(axis=0), unit)
+    return shrinkage.Estimates(free, plain, gain, sizes, sizes.min(axis=0), unit)
 
 
 @cython.final
@@ -91,7 +93,7 @@ cdef class Pairs:
         self.pairs_per_task = count_pieces(n_pairs, MOST_TASKS)
         self.n_tasks = count_pieces(n_pairs, self.pairs_per_task)
 
-    cdef int fit(self, Py_ssize_t machine, vector[Row]& rows) except -1 nogil:
+    cdef int fit(self, Py_ssize_t machine, vector[Example]& rows) except -1 nogil:
         cdef Py_ssize_t first = self.firsts[machine], second = self.seconds[machine]
         cdef Totals positive = self.totals(first), negative = self.totals(second)
         cdef Totals both = Totals(
@@ -107,22 +109,22 @@ cdef class Pairs:
         cdef double negative_doubt = self.doubt(machine, negative, both)
         self.read(first, second - 1, 1 - positive_doubt, rows.data())
         self.read(second, first, negative_doubt, rows.data() + self.size(first))
-        cdef Sample sample = Sample(rows.data(), rows.size(), 0, 1)
-        self.fit_lines(machine, &sample)
+        cdef PairData pair = PairData(rows.data(), rows.size(), 0, 1)
+        self.fit_lines(machine, &pair)
         self.gain[machine] *= both.weight / both.squared_weight  # unequal rows are worth fewer
         return 0
 
-    cdef void fit_lines(self, Py_ssize_t machine, Sample* sample) noexcept nogil:
+    cdef void fit_lines(self, Py_ssize_t machine, PairData* pair) noexcept nogil:
         cdef double steepest = self.steepest[machine]
-        cdef double unit = max(tame_outliers(sample.rows, sample.size), 1 / steepest)
-        cdef double least = LEAST_LOGIT / unit, start = guess_logit(sample) / unit
-        standardise(sample, 1 / steepest)
-        cdef Quadratic plain = fit_plain(sample, start, least, steepest)
-        cdef Quadratic free = fit_free(sample, plain, steepest)
+        cdef double unit = max(winsorise(pair.rows, pair.size), 1 / steepest)
+        cdef double least = LEAST_LOGIT / unit, start = guess_logit(pair) / unit
+        standardise(pair, 1 / steepest)
+        cdef Quadratic plain = fit_plain(pair, start, least, steepest)
+        cdef Quadratic free = fit_free(pair, plain, steepest)
         self.unit[machine], self.gain[machine] = unit, plain.loss - free.loss
-        self.plain[machine] = plain.at.slope / sample.spread
-        self.slopes[machine] = free.at.slope / sample.spread
-        self.offsets[machine] = free.at.offset - self.slopes[machine] * sample.centre
+        self.plain[machine] = plain.at.slope / pair.spread
+        self.slopes[machine] = free.at.slope / pair.spread
+        self.offsets[machine] = free.at.offset - self.slopes[machine] * pair.centre
 
     cdef Py_ssize_t size(self, Py_ssize_t label) noexcept nogil:
         return self.class_start[label + 1] - self.class_start[label]
@@ -142,16 +144,16 @@ cdef class Pairs:
         return max(1 / (2 + effective_rows(side) * n_rivals), flattery / n_rivals)
 
     cdef void read(
-        self, Py_ssize_t label, Py_ssize_t rival, double target, Row* rows
+        self, Py_ssize_t label, Py_ssize_t rival, double target, Example* rows
     ) noexcept nogil:
         cdef Py_ssize_t i, start = self.class_start[label]
         for i in range(self.size(label)):
-            rows[i] = Row(self.scores[rival, start + i], self.weights[start + i], target)
+            rows[i] = Example(self.scores[rival, start + i], self.weights[start + i], target)
 
 
 cdef int fit_share(void* pairs, Py_ssize_t task, int thread) except -1 nogil:
     cdef Py_ssize_t machine, size = (<Pairs>pairs).pairs_per_task
-    cdef vector[Row] rows
+    cdef vector[Example] rows
     for machine in range(task * size, min((task + 1) * size, (<Pairs>pairs).slopes.shape[0])):
         if not (<Pairs>pairs).team.out_of_time():
             (<Pairs>pairs).fit(machine, rows)
@@ -163,79 +165,79 @@ cdef double effective_rows(Totals totals) noexcept nogil:
     return totals.weight**2 / totals.squared_weight if totals.squared_weight > 0 else 0
 
 
-cdef double guess_logit(Sample* sample) noexcept nogil:
+cdef double guess_logit(PairData* pair) noexcept nogil:
     """Return the log-odds that a score has the right sign, which suits a usual one."""
     cdef double weight = 0, right = 0
-    cdef Row row
-    for row in sample.rows[: sample.size]:
+    cdef Example row
+    for row in pair.rows[: pair.size]:
         weight += row.weight
         right += row.weight * (row.target if row.score > 0 else 1 - row.target)
     return log(right / (weight - right))
 
 
-cdef void standardise(Sample* sample, double least_spread) noexcept nogil:
+cdef void standardise(PairData* pair, double least_spread) noexcept nogil:
     """Centre and scale the scores. At a small C they hardly differ from the intercept."""
     cdef double weight = 0, total = 0, squares = 0
-    cdef Row row
-    for row in sample.rows[: sample.size]:
+    cdef Example row
+    for row in pair.rows[: pair.size]:
         weight += row.weight
         total += row.weight * row.score
-    sample.centre = total / weight
-    for row in sample.rows[: sample.size]:
-        squares += row.weight * (row.score - sample.centre) ** 2
-    sample.spread = max(sqrt(squares / weight), least_spread)
-    cdef double scale = 1 / sample.spread
+    pair.centre = total / weight
+    for row in pair.rows[: pair.size]:
+        squares += row.weight * (row.score - pair.centre) ** 2
+    pair.spread = max(sqrt(squares / weight), least_spread)
+    cdef double scale = 1 / pair.spread
     cdef Py_ssize_t i
-    for i in range(sample.size):
-        sample.rows[i].score = (sample.rows[i].score - sample.centre) * scale
+    for i in range(pair.size):
+        pair.rows[i].score = (pair.rows[i].score - pair.centre) * scale
 
 
-cdef Quadratic fit_plain(Sample* sample, double start, double least, double most) noexcept nogil:
+cdef Quadratic fit_plain(PairData* pair, double start, double least, double most) noexcept nogil:
     """Return the best line through the raw score zero. The three slopes are for raw scores."""
-    cdef Quadratic best = minimise(sample, expand(sample, plain_line(sample, start)), False)
-    cdef double slope = best.at.slope / sample.spread
+    cdef Quadratic best = minimise(pair, expand(pair, plain_line(pair, start)), False)
+    cdef double slope = best.at.slope / pair.spread
     if least <= slope <= most:
         return best
-    return expand(sample, plain_line(sample, least if slope < least else most))
+    return expand(pair, plain_line(pair, least if slope < least else most))
 
 
-cdef Line plain_line(Sample* sample, double raw_slope) noexcept nogil:
-    return Line(raw_slope * sample.spread, raw_slope * sample.centre)
+cdef Line plain_line(PairData* pair, double raw_slope) noexcept nogil:
+    return Line(raw_slope * pair.spread, raw_slope * pair.centre)
 
 
-cdef Quadratic fit_free(Sample* sample, Quadratic plain, double most) noexcept nogil:
+cdef Quadratic fit_free(PairData* pair, Quadratic plain, double most) noexcept nogil:
     """Return about the best line that is neither too flat, nor steeper than `most` if raw."""
-    cdef Quadratic best = minimise(sample, plain, True)
-    cdef double least = min(plain.at.slope, SLIGHT_LOGIT) / sample.spread
-    cdef double slope = best.at.slope / sample.spread
+    cdef Quadratic best = minimise(pair, plain, True)
+    cdef double least = min(plain.at.slope, SLIGHT_LOGIT) / pair.spread
+    cdef double slope = best.at.slope / pair.spread
     if least <= slope <= most:
         return best
     # The nearest allowed line on the way to the flat one, which gives each side its share.
     cdef double positive = 0, negative = 0
-    cdef Row row
-    for row in sample.rows[: sample.size]:
+    cdef Example row
+    for row in pair.rows[: pair.size]:
         positive += row.weight * row.target
         negative += row.weight * (1 - row.target)
     cdef double flat = log(positive / negative)
     if slope < least:
-        return expand(sample, Line(least * sample.spread, flat))
-    return expand(sample, Line(most * sample.spread, flat + most / slope * (best.at.offset - flat)))
+        return expand(pair, Line(least * pair.spread, flat))
+    return expand(pair, Line(most * pair.spread, flat + most / slope * (best.at.offset - flat)))
 
 
-cdef Quadratic minimise(Sample* sample, Quadratic here, bint is_free) noexcept nogil:
+cdef Quadratic minimise(PairData* pair, Quadratic here, bint is_free) noexcept nogil:
     """Return the minimum. Its derivatives are from before the last step, which is tiny."""
     cdef Quadratic there
     cdef Line step, trial
     cdef double gain, length = 1
     cdef int _
     for _ in range(MOST_STEPS):
-        step = free_step(&here) if is_free else plain_step(&here, plain_line(sample, 1))
+        step = free_step(&here) if is_free else plain_step(&here, plain_line(pair, 1))
         gain = -length * dot(step, here.gradient)
         trial = Line(here.at.slope + length * step.slope, here.at.offset + length * step.offset)
         if gain <= TOLERANCE * here.loss:
             return moved(here, trial)
-        there = expand(sample, trial)
-        if there.loss <= here.loss - 1e-4 * gain:
+        there = expand(pair, trial)
+        if there.loss <= here.loss - SUFFICIENT_GAIN * gain:
             here, length = there, 1
         else:
             length /= 2
@@ -282,12 +284,12 @@ cdef double dot(Line a, Line b) noexcept nogil:
     return a.slope * b.slope + a.offset * b.offset
 
 
-cdef Quadratic expand(Sample* sample, Line line) noexcept nogil:
+cdef Quadratic expand(PairData* pair, Line line) noexcept nogil:
     """Return the loss and its derivatives at a line."""
     cdef Quadratic total = Quadratic(line, 0, Line(0, 0), Line(0, 0), 0)
     cdef double logit, odds, likelier, residual, variance
-    cdef Row row
-    for row in sample.rows[: sample.size]:
+    cdef Example row
+    for row in pair.rows[: pair.size]:
         logit = line.slope * row.score + line.offset
         odds = exp(-abs(logit))
         likelier = 1 / (1 + odds)

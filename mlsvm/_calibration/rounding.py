@@ -3,16 +3,13 @@
 Those errors differ between a row alone and in a batch, and its probabilities must not.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import KernelExpansion
-from mlsvm._kernels.kernel import Kernel
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Solution
+from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._typing import Floats, Indices
 
 _LOGIT_ERROR = 1e-7  # the most that rounding may move a log-probability
@@ -22,18 +19,16 @@ _BOUNDED_KERNELS = ("rbf", "laplacian", "sigmoid")
 _N_ROWS = 7  # enough for a median that passes over outliers
 
 
-def steepest_slopes(
-    kernel: Kernel, X: Any, rows: Indices, solution: Solution, team: Team
-) -> Floats:
+def steepest_slopes(problem: Problem, rows: Indices, solution: Solution, team: Team) -> Floats:
     """Return a limit for each output, from the size of the terms that cancel in a small score."""
     sizes = np.abs(solution.intercept)
     if solution.coef is None:
-        sizes += total_multipliers(solution) * _typical_value(kernel, X, rows, team)
+        sizes += _total_multipliers(solution) * _typical_value(problem, rows, team)
     errors = np.finfo(float).eps * np.maximum(sizes, _LEAST_SIZE)
     return np.maximum(_LOGIT_ERROR / errors, _SAFE_SLOPE)
 
 
-def total_multipliers(solution: Solution) -> Floats:
+def _total_multipliers(solution: Solution) -> Floats:
     """Return the sum of the sizes of each output's dual coefficients."""
     dual = solution.dual_coef
     totals, is_used = np.zeros(dual.shape[0]), np.diff(dual.indptr) > 0
@@ -41,8 +36,18 @@ def total_multipliers(solution: Solution) -> Floats:
     return totals
 
 
-def _typical_value(kernel: Kernel, X: Any, rows: Indices, team: Team) -> float:
+def mean_margins(solution: Solution) -> Floats:
+    """Return the trained outputs' ``|w|^2 / sum(alpha)``: their support vectors' mean margins.
+
+    One is near 1 if the scores span the margin, and near 0 if they are nearly all intercept.
+    """
+    totals = _total_multipliers(solution)
+    return solution.squared_norm[totals > 0] / totals[totals > 0]
+
+
+def _typical_value(problem: Problem, rows: Indices, team: Team) -> float:
     """Return the size of the kernel between a typical row and itself."""
+    kernel, X = problem.kernel, problem.X
     if kernel.function in _BOUNDED_KERNELS:
         return 1.0
     rows = rows[:: 1 + len(rows) // _N_ROWS]

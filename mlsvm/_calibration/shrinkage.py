@@ -7,11 +7,11 @@ these and a prior, which is plain too, and takes the raw model at its word.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlsvm._model.calibration import Lines
 from mlsvm._typing import Floats
 
 # A model's scores on its own training rows flatter it, so this share of their labels is doubted.
@@ -25,33 +25,19 @@ _PRIOR_ODDS = 20  # at a usual score against one rival, if there are no more row
 _TOO_THIN = 0.25  # a mean thinness, as of a pair with a class of two rows, that moves no boundary
 _MOST_DISCOUNT = 3  # rows of an outnumbered class that count as one
 _ALLOWED_LOSS = 0.02  # of accuracy, beside the raw ranking
-_RETREAT = (0.75, 0.5, 0.25)  # shares of the free model to fall back on
-_SHARP_LOGITS = (1, 2, 4, 8, 32, 128)  # and then the least log-odds at a usual score
+_FALLBACK_SHARES = (0.75, 0.5, 0.25)  # of the free model; few, since each is a test
+_SHARP_LOGITS = (1, 2, 4, 8, 32, 128)  # then these log-odds at a usual score, up to certainty
 
 # A loss of accuracy within so many standard errors is put down to chance. Leaving the plain model
 # for a steeper one makes the probabilities overconfident, so that takes the strongest cause.
 _CHANCE = 1.0
 _CHANCE_IF_PLAIN = 2.5
 
-Mask = NDArray[np.bool_]
-
-
-class Lines(NamedTuple):
-    """A slope and an offset for each score."""
-
-    slopes: Floats
-    offsets: Floats
-
-
-class Candidate(NamedTuple):
-    """Lines, and how many standard errors of lost accuracy they are forgiven."""
-
-    lines: Lines
-    standard_errors: float
+type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Fit:
+class Estimates:
     """What a method found in the held-out scores. Each array has an entry for each score.
 
     Attributes
@@ -90,19 +76,19 @@ class Blend:
     unit: Floats
     steepest: Floats
 
-    def retreat(self) -> Iterator[Candidate]:
-        """Yield the lines, and then others ever nearer to the raw ranking."""
-        yield Candidate(self.lines, _CHANCE)
-        for share in _RETREAT:
-            yield Candidate(_mix(self.lines, self.plain, share), 0)  # already under suspicion
-        yield Candidate(_mix(self.lines, self.plain, 0), _CHANCE_IF_PLAIN)
+    def fallbacks(self) -> Iterator[tuple[Lines, float]]:
+        """Yield lines ever nearer to the raw ranking, and the standard errors each is forgiven."""
+        yield self.lines, _CHANCE
+        for share in _FALLBACK_SHARES:
+            yield _mix(self.lines, self.plain, share), 0  # already under suspicion
+        yield _mix(self.lines, self.plain, 0), _CHANCE_IF_PLAIN
         # Flat slopes can lose the ranking too: coupling strays from the vote, and close scores tie.
         for logit in _SHARP_LOGITS:
             slopes = np.clip(logit / self.unit, self.plain, self.steepest)
-            yield Candidate(Lines(slopes, np.zeros_like(slopes)), _CHANCE)
+            yield Lines(slopes, np.zeros_like(slopes)), _CHANCE
 
 
-def blend(fit: Fit, price: float, odds_factor: int, steepest: Floats) -> Blend:
+def blend(fit: Estimates, price: float, odds_factor: int, steepest: Floats) -> Blend:
     """Weigh the three models. The free one has no share until its gain exceeds the `price`.
 
     The prior's odds are multiplied by `odds_factor`, since a class must beat all of its rivals.
@@ -135,9 +121,9 @@ def first_harmless(
     raw_is_right: Mask,
     weightings: Sequence[Floats],
 ) -> Lines:
-    """Retreat to the first lines about as accurate as the raw ranking, or else the best."""
+    """Return the first lines about as accurate as the raw ranking, or else the best."""
     rejected: list[tuple[float, Lines]] = []
-    for lines, standard_errors in blended.retreat():
+    for lines, standard_errors in blended.fallbacks():
         losses = raw_is_right.astype(float) - is_right(lines)
         if not any(is_loss(losses, weights, standard_errors) for weights in weightings):
             return lines

@@ -13,10 +13,11 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
-from sklearn.utils import gen_batches
 
-from mlsvm._calibration.outliers import taming_factors
-from mlsvm._calibration.shrinkage import DOUBT_OF_SEEN, SLIGHT_LOGIT, Fit, Lines
+from mlsvm._calibration.outliers import winsorising_factors
+from mlsvm._calibration.shrinkage import DOUBT_OF_SEEN, SLIGHT_LOGIT, Estimates
+from mlsvm._model.calibration import Lines
+from mlsvm._model.decoders import split_into_tasks
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
@@ -26,12 +27,12 @@ _LEAST_LOGIT = 1e-3  # at a usual score, so that the ranking is never lost
 _GREATEST_LOGIT = 1e3  # at a usual score; only keeps the search from overflowing
 _USUAL_LOGIT = 3.0  # only a start
 _CURVATURE_PER_ROW = 0.1  # a rough figure, used only to scale the variables
-_VALUES_PER_TASK = 2**16
+_SHARE_OF_TIME = 0.5  # of what is left, for each fit, so that the plain one leaves the free some
 
 
 def fit_softmax(
     scores: Floats, labels: Indices, weights: Floats, seen: float, steepest: float, team: Team
-) -> Fit:
+) -> Estimates:
     """Return the fit to the scores. Its slopes are positive.
 
     `seen` is the share of the scores that were not held out, and `steepest` limits the slopes.
@@ -39,11 +40,11 @@ def fit_softmax(
     n_classes = scores.shape[1]
     ones, zeros = np.ones(n_classes), np.zeros(n_classes)
     if not weights.any():
-        return Fit(Lines(ones, zeros), ones, zeros, zeros[:, None], zeros, ones)
+        return Estimates(Lines(ones, zeros), ones, zeros, zeros[:, None], zeros, ones)
     weights = weights * (weights.sum() / (weights @ weights))  # unequal rows are worth fewer
-    factors, unit = taming_factors(np.ptp(scores, axis=1) / 2, weights)
+    factors, unit = winsorising_factors(np.ptp(scores, axis=1) / 2, weights)
     unit = max(unit, _USUAL_LOGIT / steepest)
-    loss = _Loss(scores * factors[:, None], labels, weights * factors, seen, team)
+    loss = _CrossEntropy(scores * factors[:, None], labels, weights * factors, seen, team)
     plain, plain_loss = _fit_plain(loss, unit, steepest)
     free, free_loss = _fit_free(loss, plain, steepest)
     totals, squares = (np.bincount(labels, terms, n_classes) for terms in (weights, weights**2))
@@ -51,12 +52,12 @@ def fit_softmax(
     # All classes share the plain slope, so every row after a class's first is evidence for it.
     n_for_slope = 1 + np.maximum(class_sizes - 1, 0).sum()
     gain = plain_loss - free_loss
-    return Fit(
+    return Estimates(
         free, plain * ones, gain * ones, class_sizes[:, None], n_for_slope * ones, unit * ones
     )
 
 
-class _Loss:
+class _CrossEntropy:
     """The cross-entropy: each row's log-sum-exp, less a term that is linear in slopes and offsets.
 
     The scores are overwritten, to be measured from each class's `means`.
@@ -67,7 +68,7 @@ class _Loss:
     ) -> None:
         self.scores, self.weights, self.team = scores, weights, team
         (n_rows, n_classes), total = scores.shape, weights.sum()
-        self.tasks = list(gen_batches(n_rows, 1 + _VALUES_PER_TASK // n_classes))
+        self.tasks = split_into_tasks(scores)
         self.means = weights @ scores / total
         scores -= self.means
         self.spread = math.sqrt(weights @ np.einsum("ij,ij->i", scores, scores) / total / n_classes)
@@ -100,7 +101,7 @@ class _Loss:
         return weights @ (peaks + np.log(totals)), np.array([shares @ terms, by_offset])
 
 
-def _fit_plain(loss: _Loss, unit: float, steepest: float) -> tuple[float, float]:
+def _fit_plain(loss: _CrossEntropy, unit: float, steepest: float) -> tuple[float, float]:
     """Return the best common slope, and its loss."""
 
     def objective(log_slope: Floats) -> tuple[float, Floats]:
@@ -116,7 +117,7 @@ def _fit_plain(loss: _Loss, unit: float, steepest: float) -> tuple[float, float]
     return math.exp(log_slope), value
 
 
-def _fit_free(loss: _Loss, plain: float, steepest: float) -> tuple[Lines, float]:
+def _fit_free(loss: _CrossEntropy, plain: float, steepest: float) -> tuple[Lines, float]:
     """Return the best lines, and their penalised loss.
 
     The variables are the slopes' logarithms, and the offsets' distances from the plain model's.
@@ -153,8 +154,8 @@ def _minimise(
     curvatures: Floats,
     team: Team,
 ) -> tuple[Floats, float]:
-    """Return the best point that L-BFGS finds in half the time that is left, and its value."""
-    units, reserve = curvatures**-0.5, max(team.time_left() / 2, 0)
+    """Return the best point that L-BFGS finds in its share of the time, and its value."""
+    units, reserve = curvatures**-0.5, max((1 - _SHARE_OF_TIME) * team.time_left(), 0)
 
     def in_units(point: Floats) -> tuple[float, Floats]:
         value, gradient = objective(point * units)

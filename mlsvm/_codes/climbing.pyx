@@ -18,9 +18,9 @@ from libc.stdint cimport uint64_t
 from mlsvm._native.vector cimport vector
 
 cdef enum:
-    TRIALS_PER_ENTRY = 20
+    TRIALS_PER_ENTRY = 20  # by then few swaps still help
     MOST_WORK = 100_000_000  # rows and columns visited over all trials
-    TRIALS_PER_ROUND = 64
+    TRIALS_PER_ROUND = 64  # between looks for Ctrl-C
 
 cdef double COLUMN_SHARE = 0.25  # what a relative gain in the columns' sum is worth in the rows'
 

@@ -1,12 +1,16 @@
 """Which classes each two-class machine tells apart."""
 
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from mlsvm._typing import Floats, Indices, Signs
+from mlsvm._typing import Indices, Signs
+
+_FEW_CLASSES = 32  # the pairs of so few are kept, since a tiny fit would notice building them
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +34,19 @@ class Code:
     @classmethod
     def of_pairs(cls, n_classes: int) -> Code:
         """Return all pairs in the order of `numpy.triu_indices`, positive for the first class."""
-        pairs = np.stack(np.triu_indices(n_classes, 1), axis=1, dtype=np.intc)
-        return cls(n_classes, pairs, np.array([[1, -1]], np.int8), True)
+        return _kept_pairs(n_classes) if n_classes <= _FEW_CLASSES else _all_pairs(n_classes)
 
     @property
     def n_machines(self) -> int:
         return max(len(self.classes), len(self.signs))
+
+    @cached_property
+    def pairs_by_class(self) -> Indices:
+        """For all pairs: each class's machines by rival, of shape (n_classes, n_classes - 1)."""
+        first, second = self.classes.T
+        machines = np.empty((self.n_classes, self.n_classes - 1), np.intp)
+        machines[first, second - 1] = machines[second, first] = np.arange(self.n_machines)
+        return machines
 
     def take_machines(self, machines: slice) -> Code:
         if self.is_pairwise:
@@ -48,13 +59,21 @@ class Code:
             return (self.members(1) - self.members(-1))[classes].astype(np.int8).toarray()
         return self.signs.T[classes]
 
-    def members(self, sign: int) -> Floats | csr_array:
+    def members(self, sign: int) -> Any:
         """Return 1 where a class has this sign in a machine, of shape (n_classes, n_machines)."""
         if not self.is_pairwise:
-            return (sign == self.signs.T).astype(float)
+            return np.equal(self.signs.T, sign).astype(float)
         places = self.classes[:, int(sign < 0)], np.arange(self.n_machines)
         return csr_array((np.ones(self.n_machines), places), (self.n_classes, self.n_machines))
 
     def count_rows(self, class_sizes: Indices) -> Indices:
         """Return how many rows each machine trains on."""
         return np.einsum("mj,mj->m", class_sizes[self.classes], self.signs != 0)
+
+
+def _all_pairs(n_classes: int) -> Code:
+    pairs = np.stack(np.triu_indices(n_classes, 1), axis=1, dtype=np.intc)
+    return Code(n_classes, pairs, np.array([[1, -1]], np.int8), True)
+
+
+_kept_pairs = cache(_all_pairs)

@@ -10,41 +10,43 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import gen_batches
 
 from mlsvm._codes.bch import bch_code, bch_lengths
 from mlsvm._codes.climbing import climb
+from mlsvm._codes.code import Code
 from mlsvm._typing import Signs
 
 MOST_PAIRED_CLASSES = 5_000  # 12.5 million machines
 
 _LONGEST_COMPLETE = 2**15  # 16 classes for the exhaustive code, and 10 for the ternary
-_LONGEST_SEARCHED = 2**12
-_MOST_EXHAUSTIVE_CLASSES = 7
+_LONGEST_SEARCHED = 2**12  # the search holds the overlap of every two columns
+_MOST_EXHAUSTIVE_CLASSES = 7  # 63 machines, as Dietterich and Bakiri advise
 _MOST_SEARCHED_CLASSES = 16  # up to here, a BCH code has only 15 distinct columns
-_CANDIDATES_PER_COLUMN = 8
-_PRODUCTS_PER_BLOCK = 2**30
+_CANDIDATES_PER_COLUMN = 8  # enough to choose only evenly split ones
+_PRODUCTS_PER_BLOCK = 2**30  # Ctrl-C has to wait for a block
+_LEAST_PRODUCTS = 256  # counted for each distance, so that a short code's block stays small
 
 _BINARY, _TERNARY = (1, -1), (0, 1, -1)
 
 
-class _Design(NamedTuple):
+class _Recipe(NamedTuple):
     """The lengths that a design allows for some number of classes, and how to build it."""
 
     shortest: int
     default: int
     longest: int
-    build: Callable[[int, int], Signs | None]  # from the length and a seed
+    build: Callable[[int, int], Signs | Code]  # from the length and a seed
 
 
-def design_code(name: str, n_classes: int, n_machines: int | None, seed: int) -> Signs | None:
-    """Return the named code, or None for that of all pairs, which is too large to store."""
+def design_code(name: str, n_classes: int, n_machines: int | None, seed: int) -> Code:
+    """Return the named code."""
     if name == "auto":
         name = _choose_design(n_classes, n_machines)
     design = _DESIGNS[name](n_classes)
     length = design.default if n_machines is None else int(n_machines)
     _check_length(length, design.shortest, design.longest, f"{n_classes} classes and this code")
-    return design.build(length, seed)
+    code = design.build(length, seed)
+    return code if isinstance(code, Code) else Code.of_matrix(code)
 
 
 def _check_length(n_machines: int, shortest: int, longest: int, subject: str) -> None:
@@ -73,19 +75,19 @@ def _ordinal_code(n_classes: int) -> Signs:
     return 2 * np.tri(n_classes, n_classes - 1, -1, np.int8) - np.int8(1)
 
 
-def _fixed(length: int, build: Callable[[], Signs | None]) -> _Design:
-    return _Design(length, length, length, lambda length, seed: build())
+def _fixed(length: int, build: Callable[[], Signs | Code]) -> _Recipe:
+    return _Recipe(length, length, length, lambda length, seed: build())
 
 
-def _pairs(n_classes: int) -> _Design:
+def _pairs(n_classes: int) -> _Recipe:
     if n_classes > MOST_PAIRED_CLASSES:
         raise ValueError(
             f"y has {n_classes:,} classes, but the limit for code='ovo' is {MOST_PAIRED_CLASSES:,}."
         )
-    return _fixed(math.comb(n_classes, 2), lambda: None)
+    return _fixed(math.comb(n_classes, 2), lambda: Code.of_pairs(n_classes))
 
 
-def _complete(n_classes: int, symbols: tuple[int, ...]) -> _Design:
+def _complete(n_classes: int, symbols: tuple[int, ...]) -> _Recipe:
     length = _count_columns(n_classes, symbols)
     if length > _LONGEST_COMPLETE:
         count = f"{length:,}" if length < 10**12 else f"about 1e{math.log10(length):.0f}"
@@ -96,9 +98,9 @@ def _complete(n_classes: int, symbols: tuple[int, ...]) -> _Design:
     return _fixed(length, lambda: _all_columns(n_classes, symbols))
 
 
-def _searched(n_classes: int, symbols: tuple[int, ...], columns_per_bit: int) -> _Design:
+def _searched(n_classes: int, symbols: tuple[int, ...], columns_per_bit: int) -> _Recipe:
     longest = min(_count_columns(n_classes, symbols), _LONGEST_SEARCHED)
-    return _Design(
+    return _Recipe(
         (n_classes - 1).bit_length(),
         min(math.ceil(columns_per_bit * math.log2(n_classes)), longest),
         longest,
@@ -107,9 +109,9 @@ def _searched(n_classes: int, symbols: tuple[int, ...], columns_per_bit: int) ->
 
 
 # The default lengths of the searched codes are those of Allwein, Schapire and Singer.
-_DESIGNS: dict[str, Callable[[int], _Design]] = {
+_DESIGNS: dict[str, Callable[[int], _Recipe]] = {
     "exhaustive": lambda k: _complete(k, _BINARY),
-    "bch": lambda k: _Design(*bch_lengths(k), lambda length, seed: bch_code(k, length)),
+    "bch": lambda k: _Recipe(*bch_lengths(k), lambda length, seed: bch_code(k, length)),
     "dense": lambda k: _searched(k, _BINARY, columns_per_bit=10),
     "sparse": lambda k: _searched(k, _TERNARY, columns_per_bit=15),
     "ordinal": lambda k: _fixed(k - 1, lambda: _ordinal_code(k)),
@@ -186,8 +188,9 @@ def _distance_blocks(code: Signs) -> Iterator[tuple[slice, NDArray[np.float32]]]
     """Yield the matrix of distances between the rows, a band at a time."""
     signs = code.astype(np.float32)
     used = np.abs(signs)
-    band_height = 1 + _PRODUCTS_PER_BLOCK // (len(code) * max(code.shape[1], 256))
-    for rows in gen_batches(len(code), band_height):
+    band_height = 1 + _PRODUCTS_PER_BLOCK // (len(code) * max(code.shape[1], _LEAST_PRODUCTS))
+    for start in range(0, len(code), band_height):
+        rows = slice(start, start + band_height)
         yield rows, (used[rows] @ used.T - signs[rows] @ signs.T) / 2
 
 

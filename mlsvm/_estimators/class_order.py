@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from mlsvm._typing import Indices
 
 
-def line_up(classes: NDArray[Any], class_order: Sequence[Any]) -> Indices:
-    """Return the places in `classes`, sorted as in `class_order`."""
+def line_up(classes: NDArray[Any], class_order: Any) -> Indices:
+    """Return the places in `classes`, sorted as in `class_order` unless that is None."""
+    if class_order is None:
+        return np.arange(len(classes))
     labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
     place = {label: i for i, label in enumerate(class_order)}
     # Labels beyond the classes are allowed, since a fold may lack a class.

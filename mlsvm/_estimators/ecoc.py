@@ -1,41 +1,29 @@
 """The estimator with a machine for each column of an output code."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
 from math import comb
-from typing import Any, ClassVar
+from typing import Annotated
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from mlsvm._calibration.calibration import Coupling, Method, Softmax
+from mlsvm._codes.code import Code
 from mlsvm._codes.designs import CODE_NAMES, closest_rows, design_code, read_code
+from mlsvm._estimators import parameters as valid
 from mlsvm._estimators.class_order import line_up
-from mlsvm._estimators.docstrings import public_estimator
-from mlsvm._estimators.parameters import (
-    LABELS,
-    Rule,
-    check_parameter,
-    is_among,
-    is_integer,
-    one_of,
-)
-from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
+from mlsvm._estimators.parameters import Requirement, check_parameter, is_among, one_of
+from mlsvm._estimators.probability import Probabilistic
+from mlsvm._estimators.public import public_estimator
 from mlsvm._estimators.reduction import Reduction
-from mlsvm._estimators.targets import Targets
-from mlsvm._model.code_words import LOSSES, NearestCodeWord
+from mlsvm._estimators.targets import EncodedTargets
+from mlsvm._model.code_words import DECODING_LOSSES, NearestCodeWord
 from mlsvm._model.decoders import Decoder
 from mlsvm._typing import Indices, Signs
 
-_RULES = {
-    "code": Rule(
-        f"a matrix or {one_of(*CODE_NAMES).description}",
-        lambda v: is_among(v, CODE_NAMES) or (not isinstance(v, str) and hasattr(v, "__len__")),
-    ),
-    "n_machines": Rule("None or an integer", lambda value: value is None or is_integer(value)),
-    "class_order": LABELS,
-    "decoding": one_of(*LOSSES),
-}
+_CODE = Requirement(
+    f"a matrix or {one_of(*CODE_NAMES).description}",
+    lambda v: is_among(v, CODE_NAMES) or (not isinstance(v, str) and hasattr(v, "__len__")),
+)
+_N_MACHINES = valid.optional(Requirement("an integer", valid.is_integer))
+_DECODING = one_of(*DECODING_LOSSES)
 
 
 @public_estimator
@@ -103,82 +91,48 @@ class ECOCSVC(Reduction, Probabilistic):
     ['a', 'd']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = Reduction._rules | PROBABILITY_RULES | _RULES
+    code: Annotated[str | ArrayLike, _CODE] = "auto"
+    n_machines: Annotated[int | None, _N_MACHINES] = None
+    class_order: Annotated[ArrayLike | None, valid.LABELS] = None
+    decoding: Annotated[str, _DECODING] = "hinge"
 
-    _code_: Signs | None
-    _cache_: dict[str, Any]
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        loss: str = "hinge",
-        code: str | ArrayLike = "auto",
-        n_machines: int | None = None,
-        class_order: ArrayLike | None = None,
-        decoding: str = "hinge",
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        probability: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
-
-    def _adopt_classes(self, targets: Targets) -> None:
+    def _adopt_classes(self, targets: EncodedTargets) -> None:
         super()._adopt_classes(targets)
-        if isinstance(self.code, str):
-            n_classes = len(targets.trained)
-            self._code_ = design_code(self.code, n_classes, self.n_machines, self._seed())
-            if self.code == "ordinal" and n_classes > 2:
-                assert self._code_ is not None
-                self._code_ = self._code_[self._ranks(targets)]
-        else:
-            self._code_ = read_code(self.code, targets.classes, self.n_machines)[targets.trained]
-        code = self._code()
-        self.min_distance_ = 1 if code is None else closest_rows(code)[0]
+        code = self._choose_code(targets)
+        # The saved form of all pairs is None, since their matrix can be too large to store.
+        self._code_: Signs | None = None if code.is_pairwise else code.matrix()
+        is_one_apart = code.is_pairwise or code.n_classes == 2
+        self.min_distance_ = 1 if is_one_apart else closest_rows(code.matrix())[0]
 
-    def _ranks(self, targets: Targets) -> Indices:
+    def _choose_code(self, targets: EncodedTargets) -> Code:
+        if not isinstance(self.code, str):
+            matrix = read_code(self.code, targets.classes, self.n_machines)
+            return Code.of_matrix(matrix[targets.trained])
+        code = design_code(self.code, len(targets.trained), self.n_machines, self._seed())
+        if self.code == "ordinal" and code.n_classes > 2:
+            return Code.of_matrix(code.matrix(self._ranks(targets)))
+        return code
+
+    def _ranks(self, targets: EncodedTargets) -> Indices:
         """Return each trained class's place in the order."""
         classes = targets.classes[targets.trained]
         order = targets.categories if self.class_order is None else self.class_order
-        if order is not None:
-            return line_up(classes, order).argsort()
-        if classes.dtype.kind in "OUT":
+        if order is None and classes.dtype.kind in "OUT":
             raise ValueError(
                 f"code='ordinal' needs the order of the classes {classes.tolist()}, and strings "
                 "have none. List them in class_order, or make y an ordered Categorical."
             )
-        return np.arange(len(classes))
+        return line_up(classes, order).argsort()
 
-    def _multiclass_code(self) -> Signs | None:
-        return self._code_
+    def _multiclass_code(self) -> Code:
+        if self._code_ is None:
+            return Code.of_pairs(len(self._trained_))
+        return Code.of_matrix(self._code_)
 
     def _count_outputs(self) -> int:
-        code = self._code()
-        return comb(len(self._trained_), 2) if code is None else code.shape[1]
-
-    def _nearest_word(self, loss: str) -> NearestCodeWord:
-        if "words" not in self._cache_:
-            self._cache_["words"] = NearestCodeWord.of(self._code_, len(self._trained_), loss)
-        return replace(self._cache_["words"], loss=loss)
+        n_classes = len(self._trained_)
+        return comb(n_classes, 2) if self._code_ is None or n_classes == 2 else self._code_.shape[1]
 
     def _decoder(self) -> Decoder:
-        check_parameter(self, "decoding", _RULES["decoding"])
-        return self._nearest_word(self.decoding)
-
-    def _multiclass_method(self) -> Method:
-        if self._code_ is None:
-            return Coupling(len(self._trained_))
-        return Softmax(self._nearest_word("hinge"))
+        check_parameter(self, "decoding", _DECODING)
+        return NearestCodeWord(self._code(), self.decoding)

@@ -1,19 +1,29 @@
-"""Between a solver's solution and an estimator's fitted attributes, in both directions."""
+"""From a solution to an estimator's fitted attributes, and from those to its `Model`.
 
+The attributes are what is saved, and a user may replace them or change how they are decoded. So
+the model is kept in `_cache_` for as long as they stay the same objects.
+"""
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
+from sklearn.utils.validation import check_is_fitted
 
 from mlsvm._data.columns import sort_columns
 from mlsvm._data.objects import Objects
 from mlsvm._estimators.read_only import arrays_of, lock
 from mlsvm._estimators.samples import checked_csr
-from mlsvm._estimators.targets import Targets
-from mlsvm._kernels.basis import make_basis
-from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
+from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._kernels.kernel import Kernel
-from mlsvm._solvers.problem import Solution
+from mlsvm._model.arrays import FittedArrays
+from mlsvm._model.calibration import Calibration, Lines, choose_link
+from mlsvm._model.decoders import HighestScore
+from mlsvm._model.model import Model
+from mlsvm._solvers.problem import Machines, Problem, Solution
 from mlsvm._typing import Indices
 
 # A fit replaces or removes these. Any other attribute belongs to the user, or to a subclass.
@@ -29,15 +39,15 @@ FITTED_ATTRIBUTES = PUBLIC_ATTRIBUTES | (
 
 
 def store_solution(
-    model: Any, solution: Solution, kernel: Kernel, X: Any, targets: Targets
+    estimator: Any, solution: Solution, problem: Problem, targets: EncodedTargets
 ) -> None:
-    """Set the fitted attributes that all estimators share."""
-    used, dual_coef = solution.support()
+    """Set the fitted attributes that follow from the solution."""
+    kernel, (used, dual_coef) = problem.kernel, solution.support()
     support = targets.rows[used]
     arrays = {
         "dual_coef_": dual_coef,
         "support_": support,
-        "support_vectors_": _support_vectors(kernel, X, support),
+        "support_vectors_": _support_vectors(kernel, problem.X, support),
         "n_support_": targets.count_by_class(used),
         "intercept_": solution.intercept,
         "n_iter_": np.maximum(solution.n_iter, 1),
@@ -45,15 +55,21 @@ def store_solution(
     }
     if solution.coef is not None:
         arrays["coef_"] = solution.coef
+    if isinstance(problem.strategy, Machines):
+        with np.errstate(divide="ignore"):
+            arrays["margin_"] = 2 / np.sqrt(np.abs(solution.squared_norm))
     if kernel.function == "linear":  # whose rows are read in any order
         for matrix in filter(issparse, arrays.values()):
             sort_columns(matrix)
-    vars(model).update({name: lock(array) for name, array in arrays.items()})
-    model.gamma_ = kernel.gamma
-    # Kept apart from the parameters, which may be changed after the fit.
-    model._kernel_ = {"function": kernel.function, "degree": kernel.degree, "coef0": kernel.coef0}
-    model._n_samples_ = X.shape[0]
-    model._cache_ = {}
+    vars(estimator).update(
+        {name: lock(array) for name, array in arrays.items()},
+        gamma_=kernel.gamma,
+        # Kept apart from the parameters, which may be changed after the fit.
+        _kernel_={"function": kernel.function, "degree": kernel.degree, "coef0": kernel.coef0},
+        _n_samples_=problem.X.shape[0],
+        _cache_={},
+    )
+    _fitted_arrays(estimator, are_trusted=True)
 
 
 def _support_vectors(kernel: Kernel, X: Any, support: Indices) -> Any:
@@ -64,91 +80,100 @@ def _support_vectors(kernel: Kernel, X: Any, support: Indices) -> Any:
     return X[support] if issparse(X) else X.take(support, axis=0)  # quicker than indexing
 
 
-def fitted_kernel(model: Any) -> Kernel:
-    """Return the kernel that the model was fitted with."""
-    return Kernel(gamma=model.gamma_, **model._kernel_)
+def fitted_model(estimator: Any) -> Model:
+    """Return the estimator's model. If another thread may refit it, pass a `copy.copy`."""
+    if not hasattr(estimator, "intercept_"):  # check_is_fitted alone takes microseconds
+        check_is_fitted(estimator)
+    attributes = vars(estimator) | {"_cache_": None}
+    sources = list(attributes.values())
+    for name in ("coef_", "dual_coef_", "support_vectors_"):  # whose own arrays can be replaced
+        sources += arrays_of(attributes.get(name))
+    return _cached(estimator, "model", sources, lambda: _build_model(estimator))
 
 
-def expansion_of(model: Any) -> Expansion:
-    """Return the model's expansion, which is built on first use and when an array is replaced."""
-    is_linear = model._kernel_["function"] == "linear"
-    parts: tuple[Any, ...]
-    if is_linear:
-        parts = (model.intercept_, model.coef_)
-    else:
-        parts = (model.intercept_, model.dual_coef_, model.support_vectors_, model.support_)
-        parts += (model.gamma_,)
-    parts += tuple(array for part in parts for array in arrays_of(part))
-    known_parts, expansion = model._cache_.get("expansion", ((), None))
-    if list(map(id, parts)) != list(map(id, known_parts)):
-        expansion = _linear_expansion(model) if is_linear else _kernel_expansion(model)
-        model._cache_["expansion"] = parts, expansion
-    return expansion
+def _cached[Value](
+    estimator: Any, name: str, sources: list[Any], build: Callable[[], Value]
+) -> Value:
+    """Build a value, unless it was last built from the very same objects."""
+    known, value = estimator._cache_.get(name, ((), None))
+    if len(known) != len(sources) or not all(map(operator.is_, known, sources)):
+        value = build()
+        estimator._cache_[name] = sources, value
+    return value
 
 
-def _linear_expansion(model: Any) -> Expansion:
-    if model.coef_.shape[1:] != (model.n_features_in_,):
-        raise ValueError(f"coef_ has shape {model.coef_.shape}, which does not match the features.")
-    coef = _checked(model.coef_) if issparse(model.coef_) else np.asarray(model.coef_, float)
-    return LinearExpansion(coef, model.intercept_)
-
-
-def _kernel_expansion(model: Any) -> Expansion:
-    kernel, vectors = fitted_kernel(model), model.support_vectors_
-    if kernel.function == "precomputed":
-        rows = np.array(model.support_, np.intp)
-        if np.any((rows < 0) | (rows >= model.n_features_in_)):
-            raise ValueError("support_ has an index beyond the training rows.")
-    elif callable(kernel.function):
-        vectors = Objects(vectors)
-        rows = np.arange(vectors.shape[0])
-    elif vectors.shape[1:] == (model.n_features_in_,):
-        vectors, rows = _checked(vectors), np.arange(vectors.shape[0])
-    else:
-        raise ValueError(f"support_vectors_ has shape {vectors.shape}, unlike the training rows.")
-    dual_coef = csr_array(_checked(model.dual_coef_))
-    if rows.shape != dual_coef.shape[1:]:
+def _build_model(estimator: Any) -> Model:
+    arrays = _fitted_arrays(estimator, are_trusted=False)
+    if arrays.coef.shape[0] != (n_outputs := estimator._count_outputs()):
         raise ValueError(
-            f"dual_coef_ has shape {dual_coef.shape}, but there are {len(rows)} support vectors."
+            f"The fitted arrays have {arrays.coef.shape[0]} rows, but this model's classes "
+            f"need {n_outputs}."
         )
-    return KernelExpansion(make_basis(kernel, vectors, rows), dual_coef, model.intercept_)
-
-
-def _checked(array: Any) -> Any:
-    """Return a fitted matrix in a form that native code can read."""
-    dtype = np.float32 if array.dtype == np.float32 else np.float64
-    if issparse(array):
-        return checked_csr(array).astype(dtype, copy=False)
-    return np.require(array, dtype, ["A", "C"])
-
-
-def previous_solution(model: Any, X: Any, targets: Targets, n_outputs: int) -> csr_array | None:
-    """Return the model's `dual_coef_` over the new training rows, if it was fitted to the same."""
-    if not (
-        hasattr(model, "dual_coef_")
-        and model._n_samples_ == X.shape[0]
-        and model.dual_coef_.shape == (n_outputs, len(model.support_))
-        and np.array_equal(model.classes_[model._trained_], targets.classes[targets.trained])
-        and _has_rows(X, model.support_, model.support_vectors_)
-    ):
-        return None
-    place = np.full(X.shape[0], -1)
-    place[targets.rows] = np.arange(len(targets.rows))
-    entries = checked_csr(model.dual_coef_).tocoo()
-    columns = place[np.take(model.support_, entries.col)]
-    kept = columns >= 0  # a row may have lost its weight
-    return csr_array(
-        (entries.data[kept].astype(float), (entries.row[kept], columns[kept])),
-        shape=(n_outputs, len(targets.rows)),
+    indicator_dtype = getattr(estimator, "_indicator_dtype_", None)
+    n_classes = 2 if indicator_dtype else len(estimator._trained_)  # each label is on or off
+    decoder = estimator._decoder() if n_classes > 2 else HighestScore()
+    calibration = None
+    if hasattr(estimator, "_slopes_") and estimator.probability:
+        lines = Lines(estimator._slopes_, estimator._offsets_)
+        calibration = Calibration(choose_link(decoder, n_classes), lines)
+    return Model(
+        arrays,
+        decoder,
+        calibration,
+        estimator.classes_,
+        estimator._trained_,
+        indicator_dtype,
+        estimator._formulation(),
+        estimator._n_samples_,
+        getattr(estimator, "n_features_in_", 0),
     )
 
 
-def _has_rows(X: Any, rows: Any, expected: Any) -> bool:
-    """Compare where that is possible. A wrong guess costs time, but never changes the optimum."""
-    if isinstance(X, Objects) or not arrays_of(expected):
-        return True
-    if expected.shape[0] == 0:  # as for a precomputed kernel
-        return True
-    if X.shape[1:] != expected.shape[1:] or issparse(X) != issparse(expected):
-        return False
-    return not (X[rows] != expected).sum()
+def _fitted_arrays(estimator: Any, are_trusted: bool) -> FittedArrays:
+    """Return the arrays that predict. They are checked, unless they come straight from a solver."""
+    function, gamma = estimator._kernel_["function"], estimator.gamma_
+    if function == "linear":
+        coef, vectors = estimator.coef_, None
+    elif function == "precomputed":
+        coef, vectors = estimator.dual_coef_, estimator.support_
+    else:
+        coef, vectors = estimator.dual_coef_, estimator.support_vectors_
+
+    def build() -> FittedArrays:
+        kernel = Kernel(gamma=gamma, **estimator._kernel_)
+        arrays = FittedArrays(kernel, coef, estimator.intercept_, vectors)
+        return arrays if are_trusted else _checked(arrays, getattr(estimator, "n_features_in_", 0))
+
+    sources = [gamma, coef, estimator.intercept_, vectors, *arrays_of(coef), *arrays_of(vectors)]
+    return _cached(estimator, "arrays", sources, build)
+
+
+def _checked(arrays: FittedArrays, n_features: int) -> FittedArrays:
+    """Return the arrays in a form that native code can read."""
+    function, coef, vectors = arrays.kernel.function, arrays.coef, arrays.vectors
+    if function == "linear":
+        if coef.shape[1:] != (n_features,):
+            raise ValueError(f"coef_ has shape {coef.shape}, which does not match the features.")
+        return replace(arrays, coef=_readable(coef) if issparse(coef) else np.asarray(coef, float))
+    if function == "precomputed":
+        vectors = np.array(vectors, np.intp)
+        if vectors.ndim != 1 or np.any((vectors < 0) | (vectors >= n_features)):
+            raise ValueError("support_ has an index beyond the training rows.")
+    elif not callable(function):
+        if vectors.shape[1:] != (n_features,):
+            raise ValueError(
+                f"support_vectors_ has shape {vectors.shape}, unlike the training rows."
+            )
+        vectors = _readable(vectors)
+    if coef.shape[1:] != (n_vectors := Objects(vectors).shape[0],):
+        raise ValueError(
+            f"dual_coef_ has shape {coef.shape}, but there are {n_vectors} support vectors."
+        )
+    return replace(arrays, coef=csr_array(_readable(coef)), vectors=vectors)
+
+
+def _readable(matrix: Any) -> Any:
+    dtype = np.float32 if matrix.dtype == np.float32 else np.float64
+    if issparse(matrix):
+        return checked_csr(matrix).astype(dtype, copy=False)
+    return np.require(matrix, dtype, ["A", "C"])

@@ -1,56 +1,38 @@
 """The estimators that train all classes in one problem, and predict the highest score."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlsvm._estimators.docstrings import public_estimator
-from mlsvm._estimators.parameters import Rule, is_number
-from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
+from mlsvm._estimators.parameters import Requirement, is_number
+from mlsvm._estimators.probability import Probabilistic
+from mlsvm._estimators.public import public_estimator
+from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._native.team import Team
 from mlsvm._solvers.joint.formulation import Formulation
 from mlsvm._solvers.joint.row_steps import Kind
 from mlsvm._solvers.problem import Problem, Settings, Solution
 
+_NORM = Requirement("a number from 1 to 2", lambda v: is_number(v) and 1 <= v <= 2)
+_KAPPA = Requirement("a finite number above -1", lambda v: is_number(v) and -1 < v < np.inf)
+
 
 class JointMachine(Probabilistic):
     """A score for each class, all summing to zero. Of two, only the difference is kept."""
 
-    _rules: ClassVar[dict[str, Rule]] = Probabilistic._rules | PROBABILITY_RULES
     _max_classes: ClassVar[int] = 5_000  # the solvers hold several arrays of rows by classes
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        probability: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
 
     @abstractmethod
     def _strategy(self) -> Formulation: ...
 
-    def _count_outputs(self) -> int:
-        return len(self._trained_) if len(self._trained_) > 2 else 1
+    def _strategy_for(self, targets: EncodedTargets) -> Formulation:
+        return self._strategy()
+
+    def _formulation(self) -> Formulation:
+        return self._strategy()
 
     def _solve(self, problem: Problem, settings: Settings, team: Team) -> list[Solution]:
         is_binary = problem.n_classes == 2
@@ -204,37 +186,8 @@ class GenSVC(JointMachine):
     ['a', 'c']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = JointMachine._rules | {
-        "p": Rule("a number from 1 to 2", lambda value: is_number(value) and 1 <= value <= 2),
-        "kappa": Rule(
-            "a finite number above -1", lambda value: is_number(value) and -1 < value < np.inf
-        ),
-    }
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        p: float = 1.0,
-        kappa: float = 0.0,
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        probability: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
+    p: Annotated[float, _NORM] = 1.0
+    kappa: Annotated[float, _KAPPA] = 0.0
 
     def _strategy(self) -> Formulation:
         return Formulation(Kind.GENSVM, float(self.p), float(self.kappa))

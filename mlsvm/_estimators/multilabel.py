@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import (
-    Targets,
+    EncodedTargets,
     check_length,
     read_class_weight,
     read_sample_weight,
@@ -23,7 +23,7 @@ _SIDES = np.array([0, 1])
 
 
 @dataclass(frozen=True)
-class LabelSets(Targets):
+class LabelSets(EncodedTargets):
     """Targets in which each row is a class of its own, as far as the solvers can tell.
 
     `classes` and `trained` number the labels. `class_weight` has shape (n_labels, 2), for the rows

@@ -1,31 +1,29 @@
 """The estimators with a machine for each pair of classes."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from math import comb
+from typing import Annotated, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from mlsvm._calibration.calibration import Coupling, Method
+from mlsvm._codes.code import Code
 from mlsvm._codes.designs import MOST_PAIRED_CLASSES
 from mlsvm._estimators.class_order import line_up
-from mlsvm._estimators.docstrings import public_estimator
-from mlsvm._estimators.parameters import BOOLEAN, LABELS, Rule
-from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
+from mlsvm._estimators.parameters import BOOLEAN, LABELS
+from mlsvm._estimators.probability import Probabilistic
+from mlsvm._estimators.public import public_estimator
 from mlsvm._estimators.reduction import Reduction
-from mlsvm._estimators.targets import Targets
+from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._model.decoders import Decoder, Eliminations, Votes
-from mlsvm._typing import Indices
 
 
 class _Pairwise(Reduction):
     _max_classes: ClassVar[int] = MOST_PAIRED_CLASSES
 
-    def _multiclass_code(self) -> None:
-        return None
+    def _multiclass_code(self) -> Code:
+        return Code.of_pairs(len(self._trained_))
 
     def _count_outputs(self) -> int:
-        return len(self._trained_) * (len(self._trained_) - 1) // 2
+        return comb(len(self._trained_), 2)
 
 
 @public_estimator
@@ -58,40 +56,10 @@ class OneVsOneSVC(_Pairwise, Probabilistic):
     ['a', 'c']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = (
-        Reduction._rules | PROBABILITY_RULES | {"break_ties": BOOLEAN}
-    )
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        loss: str = "hinge",
-        break_ties: bool = True,
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        probability: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
+    break_ties: Annotated[bool, BOOLEAN] = True
 
     def _decoder(self) -> Decoder:
         return Votes(len(self._trained_), self.break_ties)
-
-    def _multiclass_method(self) -> Method:
-        return Coupling(len(self._trained_))
 
 
 @public_estimator
@@ -122,41 +90,11 @@ class DAGSVC(_Pairwise):
     ['a', 'c']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = Reduction._rules | {"class_order": LABELS}
+    class_order: Annotated[ArrayLike | None, LABELS] = None
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        loss: str = "hinge",
-        class_order: ArrayLike | None = None,
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
-
-    def _adopt_classes(self, targets: Targets) -> None:
+    def _adopt_classes(self, targets: EncodedTargets) -> None:
         super()._adopt_classes(targets)
-        self._order()  # refuses a bad order before any training
-
-    def _order(self) -> Indices:
-        """Return the trained classes in the order in which they line up."""
-        if self.class_order is None:
-            return np.arange(len(self._trained_))
-        return line_up(self.classes_[self._trained_], self.class_order)
+        self._decoder()  # refuses a bad order before any training
 
     def _decoder(self) -> Decoder:
-        return Eliminations(self._order())
+        return Eliminations(line_up(self.classes_[self._trained_], self.class_order))

@@ -1,17 +1,19 @@
-"""Checks on the constructor's parameters."""
+"""Declare an estimator's parameters, and check them."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import make_dataclass
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, dataclass_transform, get_origin, get_type_hints
 
 import numpy as np
+from numpy.random import RandomState
 
 from mlsvm._kernels.kernel import KERNEL_NAMES
 from mlsvm._solvers.dispatch import LINEAR_SOLVERS, SOLVERS
 
 
-class Rule(NamedTuple):
+class Requirement(NamedTuple):
     """What a parameter must be, in words and as a test."""
 
     description: str
@@ -30,66 +32,76 @@ def is_among(value: Any, names: Collection[str]) -> bool:
     return isinstance(value, str) and value in names
 
 
-def one_of(*names: str) -> Rule:
-    return Rule(f"one of {', '.join(map(repr, names))}", lambda value: is_among(value, names))
+def one_of(*names: str) -> Requirement:
+    return Requirement(f"one of {', '.join(map(repr, names))}", lambda v: is_among(v, names))
 
 
-BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
-LABELS = Rule("None or a list of labels", lambda value: value is None or np.ndim(value) == 1)
-POSITIVE = Rule("a finite number above 0", lambda value: is_number(value) and 0 < value < math.inf)
-
-SHARED_RULES = {
-    "C": Rule("a number above 0, or np.inf", lambda value: is_number(value) and value > 0),
-    "kernel": Rule(
-        f"a callable or {one_of(*KERNEL_NAMES).description}",
-        lambda value: callable(value) or is_among(value, KERNEL_NAMES),
-    ),
-    "gamma": Rule(
-        "'scale', 'auto' or a finite number of at least 0",
-        lambda value: (
-            is_among(value, ("scale", "auto")) or (is_number(value) and 0 <= value < math.inf)
-        ),
-    ),
-    "degree": Rule("an integer from 0 to 2**31 - 1", lambda v: is_integer(v) and 0 <= v < 2**31),
-    "coef0": Rule("a finite number", lambda value: is_number(value) and math.isfinite(value)),
-    "fit_intercept": BOOLEAN,
-    "class_weight": Rule(
-        "None, 'balanced' or a dict",
-        lambda value: value is None or is_among(value, ("balanced",)) or isinstance(value, Mapping),
-    ),
-    "solver": one_of(*SOLVERS),
-    "tol": POSITIVE,
-    "max_iter": Rule("-1 or an integer of at least 0", lambda v: is_integer(v) and v >= -1),
-    "max_time": Rule("None or seconds above 0", lambda v: v is None or (is_number(v) and v > 0)),
-    "cache_size": POSITIVE,
-    "warm_start": BOOLEAN,
-    "n_jobs": Rule("None or an integer but 0", lambda v: v is None or (is_integer(v) and v != 0)),
-    "random_state": Rule(
-        "None, an integer from 0 to 2**32 - 1, or a RandomState",
-        lambda value: (
-            value is None
-            or isinstance(value, np.random.RandomState)
-            or (is_integer(value) and 0 <= value < 2**32)
-        ),
-    ),
-    "verbose": Rule("True or False", lambda value: isinstance(value, (Integral, np.bool_))),
-}
+def optional(requirement: Requirement) -> Requirement:
+    description, accepts = requirement
+    return Requirement(f"None or {description}", lambda v: v is None or accepts(v))
 
 
-def check_parameter(estimator: Any, name: str, rule: Rule) -> None:
-    """Raise a ValueError that names the parameter, unless it follows the rule."""
+BOOLEAN = Requirement("True or False", lambda v: isinstance(v, (bool, np.bool_)))
+FLAG = Requirement("True or False", lambda v: isinstance(v, (Integral, np.bool_)))
+FINITE = Requirement("a finite number", lambda v: is_number(v) and math.isfinite(v))
+POSITIVE = Requirement("a finite number above 0", lambda v: is_number(v) and 0 < v < math.inf)
+COST = Requirement("a number above 0, or np.inf", lambda v: is_number(v) and v > 0)
+KERNEL = Requirement(
+    f"a callable or {one_of(*KERNEL_NAMES).description}",
+    lambda value: callable(value) or is_among(value, KERNEL_NAMES),
+)
+GAMMA = Requirement(
+    "'scale', 'auto' or a finite number of at least 0",
+    lambda v: is_among(v, ("scale", "auto")) or (is_number(v) and 0 <= v < math.inf),
+)
+DEGREE = Requirement("an integer from 0 to 2**31 - 1", lambda v: is_integer(v) and 0 <= v < 2**31)
+CLASS_WEIGHT = Requirement(
+    "None, 'balanced' or a dict",
+    lambda v: v is None or is_among(v, ("balanced",)) or isinstance(v, Mapping),
+)
+SOLVER = one_of(*SOLVERS)
+MAX_ITER = Requirement("-1 or an integer of at least 0", lambda v: is_integer(v) and v >= -1)
+MAX_TIME = optional(Requirement("seconds above 0", lambda v: is_number(v) and v > 0))
+N_JOBS = optional(Requirement("an integer but 0", lambda v: is_integer(v) and v != 0))
+LABELS = optional(Requirement("a list of labels", lambda v: np.ndim(v) == 1))
+SEED = Requirement(
+    "None, an integer from 0 to 2**32 - 1, or a RandomState",
+    lambda v: v is None or isinstance(v, RandomState) or (is_integer(v) and 0 <= v < 2**32),
+)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters[Class: type](cls: Class) -> Class:
+    """Give a class the `__init__` that scikit-learn needs, which names every parameter.
+
+    The class and its bases declare them as ``name: Annotated[type, requirement] = default``. It
+    does not become a dataclass, since Dask would rebuild one without its fitted attributes.
+    """
+    hints = get_type_hints(cls, include_extras=True)
+    declared = {name: hint for name, hint in hints.items() if get_origin(hint) is Annotated}
+    fields = [(name, hint.__origin__, getattr(cls, name)) for name, hint in declared.items()]
+    # A frozen one's `__init__` is the quicker, since it goes past the estimator's `__setattr__`.
+    template = make_dataclass(cls.__name__, fields, kw_only=True, frozen=True, eq=False, repr=False)
+    estimator: Any = cls
+    estimator.__init__ = vars(template)["__init__"]
+    estimator._requirements = {name: hint.__metadata__[0] for name, hint in declared.items()}
+    return cls
+
+
+def check_parameter(estimator: Any, name: str, requirement: Requirement) -> None:
+    """Raise a ValueError that names the parameter, unless it meets the requirement."""
     value = getattr(estimator, name)
-    if not rule.accepts(value):
+    if not requirement.accepts(value):
         raise ValueError(
-            f"The {name!r} parameter of {type(estimator).__name__} must be {rule.description}. "
-            f"Got {value!r} instead."
+            f"The {name!r} parameter of {type(estimator).__name__} must be "
+            f"{requirement.description}. Got {value!r} instead."
         )
 
 
-def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+def check_parameters(estimator: Any) -> None:
     """Check each parameter, and that they fit together."""
-    for name, rule in rules.items():
-        check_parameter(estimator, name, rule)
+    for name, requirement in estimator._requirements.items():
+        check_parameter(estimator, name, requirement)
     if estimator.solver in LINEAR_SOLVERS and estimator.kernel != "linear":
         raise ValueError(
             f"solver={estimator.solver!r} needs kernel='linear', not {estimator.kernel!r}. "

@@ -4,7 +4,6 @@ A pickle names only the public class, so private modules can move. A change to t
 attributes must raise `FORMAT` and convert the older states in `restore_state`.
 """
 
-from collections.abc import Collection
 from typing import Any
 
 from scipy.sparse import csr_array
@@ -14,8 +13,6 @@ from mlsvm._estimators.read_only import lock
 from mlsvm._estimators.samples import checked_csr
 
 FORMAT = 2
-
-_ADDED_PARAMETERS = {"class_order": None}  # since format 1, with their defaults
 
 
 def save_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -29,8 +26,8 @@ def save_state(attributes: dict[str, Any]) -> dict[str, Any]:
     return {"format": FORMAT, "attributes": plain, "sparse": sparse}
 
 
-def restore_state(state: dict[str, Any], parameter_names: Collection[str]) -> dict[str, Any]:
-    """Return the attributes of a pickled state, for an estimator that has these parameters."""
+def restore_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the attributes of a pickled state. A parameter that it lacks has its default."""
     if state["format"] > FORMAT:
         raise ValueError(
             f"This model was saved in format {state['format']} by a newer mlsvm. This release "
@@ -39,8 +36,7 @@ def restore_state(state: dict[str, Any], parameter_names: Collection[str]) -> di
     sparse = {name: csr_array(parts[:3], shape=parts[3]) for name, parts in state["sparse"].items()}
     if state["format"] == 1:  # a linear model kept the order of its rows' entries
         sparse = {name: checked_csr(matrix) for name, matrix in sparse.items()}
-    added = {name: value for name, value in _ADDED_PARAMETERS.items() if name in parameter_names}
-    attributes = added | state["attributes"] | sparse
+    attributes = state["attributes"] | sparse
     for name in PUBLIC_ATTRIBUTES & attributes.keys():
         lock(attributes[name])
     return attributes

@@ -1,53 +1,44 @@
 """The flow to predict: read the fitted model, validate X, and answer block by block."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from mlsvm._estimators.fitted import expansion_of
-from mlsvm._estimators.parameters import SHARED_RULES, check_parameter
+from mlsvm._estimators.fitted import fitted_model
+from mlsvm._estimators.parameters import N_JOBS, check_parameter
 from mlsvm._estimators.samples import converted, needs_conversion, validate_samples
 from mlsvm._estimators.targets import unboxed
-from mlsvm._estimators.workers import lent_or_new_team
-from mlsvm._kernels.expansion import Expansion
+from mlsvm._estimators.teams import lent_or_new_team
 from mlsvm._model.decoders import Decoder, HighestScore, split_rows
 from mlsvm._model.model import Model
 from mlsvm._native.team import Team
+from mlsvm._solvers.problem import Formulation
 from mlsvm._typing import Floats, Indices
 
-type _BlockMethod = Callable[[Any, Team], Any]
-
-
-class RawScores(Expansion):
-    """Stands in for X, where a search has already scored it. Its rows are their own numbers."""
-
-    def __init__(self, values: Floats) -> None:
-        self.values = values
-        self.n_outputs = self.values_per_row = values.shape[1]
-
-    def scores(self, X: Indices, team: Team) -> Floats:
-        return self.values.T.take(X, axis=1).T
+type _ModelMethod = Callable[[Model, Any, Team], Any]
 
 
 class Predictor(ClassifierMixin, BaseEstimator, ABC):
-    """The methods of a fitted estimator. A subclass says how to decode its raw scores."""
+    """The methods of a fitted estimator. A subclass says what its raw scores mean."""
 
     classes_: NDArray[Any]
     _trained_: Indices
-    _kernel_: dict[str, Any]
 
-    @abstractmethod
     def _count_outputs(self) -> int:
         """Return the number of rows that `dual_coef_` has, once the classes are known."""
+        return len(self._trained_) if len(self._trained_) > 2 else 1
 
     def _decoder(self) -> Decoder:
         """Return the decoder for three or more trained classes."""
         return HighestScore()
+
+    def _formulation(self) -> Formulation | None:
+        return None
 
     def decision_function(self, X: Any) -> Floats:
         """Score each class. The highest score is always that of the class `predict` returns.
@@ -65,7 +56,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
             ``probability=True`` these are log-probabilities, or for two classes the log-odds.
             A class that had no weight scores somewhat below all the others.
         """
-        return self._answer(X, lambda model: model.decisions)
+        return answer(self, X, Model.decisions)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict a label for each row.
@@ -81,7 +72,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         labels : ndarray of shape (n_samples,)
             The predicted labels. After multilabel targets, an indicator matrix.
         """
-        return self._answer(X, lambda model: model.labels)
+        return answer(self, X, Model.labels)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of the rows that are predicted right.
@@ -102,54 +93,35 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         """
         return super().score(X, unboxed(y), sample_weight)
 
-    def _snapshot(self) -> Self:
-        """Return a shallow copy. A refit replaces all attributes at once, so this is of one fit."""
+    def __copy__(self) -> Self:
+        """Return a copy that is of one fit, since a refit replaces all attributes at once."""
         snapshot = object.__new__(type(self))
         snapshot.__dict__.update(self.__dict__)
         return snapshot
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():  # check_is_fitted alone takes microseconds
-            check_is_fitted(self)
-
-    def _fitted_decoder(self) -> Decoder:
-        return self._decoder() if len(self._trained_) > 2 else HighestScore()
-
-    def _model(self, expansion: Expansion) -> Model:
-        return Model(expansion, self._fitted_decoder(), self.classes_, self._trained_)
-
-    def _answer(self, X: Any, choose_method: Callable[[Model], _BlockMethod]) -> Any:
-        """Apply a method of the fitted model to X, reading the estimator only once."""
-        fitted = self._snapshot()
-        fitted._check_fitted()
-        check_parameter(fitted, "n_jobs", SHARED_RULES["n_jobs"])
-        expansion = X if isinstance(X, RawScores) else expansion_of(fitted)
-        if expansion.n_outputs != fitted._count_outputs():
-            raise ValueError(
-                f"The fitted arrays have {expansion.n_outputs} rows, but this model's classes "
-                f"need {fitted._count_outputs()}."
-            )
-        method = choose_method(fitted._model(expansion))
-        with lent_or_new_team(fitted.n_jobs) as team:
-            if isinstance(X, RawScores):
-                return method(np.arange(len(X.values)), team)
-            kernel = fitted._kernel_["function"]
-            X = validate_samples(fitted, X, kernel, reset=False)
-            return _in_blocks(method, X, kernel, expansion.values_per_row, team)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
 
 
-def _in_blocks(method: _BlockMethod, X: Any, kernel: Any, values_per_row: int, team: Team) -> Any:
+def answer(estimator: Predictor, X: Any, method: _ModelMethod) -> Any:
+    """Apply a method of the fitted model to X, reading the estimator only once."""
+    fitted = copy(estimator)
+    model = fitted_model(fitted)
+    check_parameter(fitted, "n_jobs", N_JOBS)
+    with lent_or_new_team(fitted.n_jobs) as team:
+        X = validate_samples(fitted, X, model.arrays.kernel.function, reset=False)
+        return _in_blocks(method, model, X, team)
+
+
+def _in_blocks(method: _ModelMethod, model: Model, X: Any, team: Team) -> Any:
     """Stack the method's results for blocks of validated rows."""
-    n_rows = X.shape[0]
+    n_rows, kernel = X.shape[0], model.arrays.kernel.function
     n_copied = X.shape[1] if needs_conversion(X, kernel) else 0
-    blocks = split_rows(X, n_rows, values_per_row + n_copied)
+    blocks = split_rows(X, n_rows, model.arrays.expansion.values_per_row + n_copied)
     if len(blocks) == 1:
-        return np.ascontiguousarray(method(converted(X, kernel) if n_copied else X, team))
+        return np.ascontiguousarray(method(model, converted(X, kernel) if n_copied else X, team))
     for rows in blocks:
-        part = method(converted(X[rows], kernel), team)
+        part = method(model, converted(X[rows], kernel), team)
         if rows.start == 0:
             results = np.empty((n_rows, *part.shape[1:]), part.dtype)
         results[rows] = part

@@ -1,6 +1,5 @@
 """Keep fitted arrays from being edited: predictions use copies, which an edit would not reach."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ def arrays_of(value: Any) -> tuple[Any, ...]:
     """Return the arrays that hold a dense or compressed matrix, or none for anything else."""
     if isinstance(value, np.ndarray):
         return (value,)
-    if issparse(value) and hasattr(value, "indptr"):
+    if hasattr(value, "indptr") and issparse(value):
         return value.data, value.indices, value.indptr
     return ()
 
@@ -28,4 +27,4 @@ def lock(value: Any) -> Any:
 
 def locked_copy(value: Any) -> Any:
     """Return a read-only matrix with the same values, and leave this one as it is."""
-    return lock(copy.deepcopy(value)) if arrays_of(value) else value
+    return lock(value.copy()) if arrays_of(value) else value

@@ -17,7 +17,7 @@ from mlsvm._typing import Matrix
 MAX_DIMENSION = 2**31 - 1  # row and feature numbers are stored in 32 bits
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
-_VALUES_PER_BATCH = 2**20
+_VALUES_PER_BATCH = 2**20  # about a millisecond's work
 
 
 def read_samples(estimator: Any, X: Any, kernel: Any, reset: bool) -> Any:

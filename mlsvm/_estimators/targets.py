@@ -19,12 +19,11 @@ from mlsvm._typing import Floats, Indices
 
 # The solvers square the multipliers, which are as large as the costs.
 _LEAST_COST, _GREATEST_COST = 1e-100, 1e100
-_FEW_CLASSES = 20
-_FEW_ROWS = 500
+_FEW_CLASSES = 20  # as in scikit-learn, so few are never taken for measurements
 
 
 @dataclass(frozen=True)
-class Targets:
+class EncodedTargets:
     """The training rows of positive weight, grouped by class.
 
     Attributes
@@ -75,7 +74,7 @@ class Targets:
 
 def read_targets(
     y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
-) -> Targets:
+) -> EncodedTargets:
     """Validate and encode the labels and weights of `n_samples` rows."""
     classes, labels = _encode(unboxed(_read_labels(y, n_samples)))
     if len(classes) > max_classes:
@@ -87,7 +86,7 @@ def read_targets(
         warnings.warn(
             f"y has {len(classes):,} classes in {n_samples:,} rows, so it could represent a "
             "regression problem. If y holds measurements rather than labels, use a regressor.",
-            stacklevel=6,
+            stacklevel=5,
         )
     sample_weight = read_sample_weight(sample_weight, n_samples)
     class_totals: Any = np.bincount(labels, sample_weight, len(classes))
@@ -107,7 +106,9 @@ def read_targets(
     class_start = np.zeros(len(trained) + 1, np.intp)
     class_start[1:] = sizes[trained].cumsum()
     weights = sample_weight[rows], weight[rows]
-    return Targets(classes, class_weight, trained, rows, class_start, *weights, declared_order(y))
+    return EncodedTargets(
+        classes, class_weight, trained, rows, class_start, *weights, declared_order(y)
+    )
 
 
 def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:
@@ -144,9 +145,9 @@ def unboxed(y: Any) -> Any:
 
 def _encode(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """Return the sorted labels, and each row's place among them."""
-    if y.dtype.kind in "iu" and len(y) > _FEW_ROWS and 0 <= y.min() <= y.max() < len(y):
+    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() < len(y):
         is_label = np.bincount(y.astype(np.intp, copy=False)) > 0  # many times quicker than a sort
-        return np.flatnonzero(is_label).astype(y.dtype), (is_label.cumsum() - 1)[y]
+        return is_label.nonzero()[0].astype(y.dtype), (is_label.cumsum() - 1)[y]
     if y.dtype != object:
         if y.dtype.kind not in "biuUT":
             y = check_array(y, ensure_2d=False, dtype=None, input_name="y")

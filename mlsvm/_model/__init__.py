@@ -1,1 +1,1 @@
-"""The fitted model: an expansion, and a decoder that turns its scores into classes."""
+"""The fitted model: an expansion, a decoder, perhaps a calibration, and the classes."""

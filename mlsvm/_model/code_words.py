@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from mlsvm._codes.code import Code
 from mlsvm._kernels.expansion import Expansion
 from mlsvm._kernels.kernel import MAX_MAGNITUDE
 from mlsvm._model.decoders import Decoder, clear_winners
 from mlsvm._native.team import Team
-from mlsvm._typing import Floats, Indices, Signs
+from mlsvm._typing import Floats, Indices
 
 LARGEST_EXPONENT = 600.0  # leaves the exponential loss room to be summed
 
 # Each is a function of the margin: a machine's score, times the class's sign in that machine.
-LOSSES: dict[str, Callable[[Floats], Floats]] = {
+DECODING_LOSSES: dict[str, Callable[[Floats], Floats]] = {
     "hamming": lambda margin: (1 - np.sign(margin)) / 2,
     "euclidean": lambda margin: np.clip(1 - margin, -MAX_MAGNITUDE, MAX_MAGNITUDE) ** 2,
     "hinge": lambda margin: np.maximum(1 - margin, 0),
@@ -31,36 +32,21 @@ _GENTLE_LOSSES = ("hinge", "logistic", "linear")  # change no faster than the ma
 class NearestCodeWord(Decoder):
     """A class's score is minus its mean loss over the machines that it takes part in.
 
-    Attributes
-    ----------
-    positive, negative : ndarray or csr_array of shape (n_classes, n_machines)
-        One where the code is +1, or -1, and zero elsewhere.
-    n_entries : ndarray of shape (n_classes,)
-        The number of machines that each class takes part in.
-    loss : str
-        A key of `LOSSES`.
+    `loss` is a key of `DECODING_LOSSES`.
     """
 
-    positive: Floats | csr_array
-    negative: Floats | csr_array
-    n_entries: Floats
+    code: Code
     loss: str
 
-    @classmethod
-    def of(cls, code: Signs | None, n_classes: int, loss: str) -> NearestCodeWord:
-        """Return the decoder of a code, or for None that of all pairs."""
-        if code is None:
-            pairs = np.triu_indices(n_classes, 1)
-            machines, shape = np.arange(len(pairs[0])), (n_classes, len(pairs[0]))
-            sides = [csr_array((np.ones(len(side)), (side, machines)), shape) for side in pairs]
-        else:
-            sides = [(code == side).astype(float) for side in (1, -1)]
-        positive, negative = sides
-        return cls(positive, negative, positive.sum(axis=1) + negative.sum(axis=1), loss)
+    @cached_property
+    def sides(self) -> tuple[Any, Any, Floats]:
+        """Where the code is +1, where it is -1, and how many machines each class takes part in."""
+        positive, negative = self.code.members(1), self.code.members(-1)
+        return positive, negative, positive.sum(axis=1) + negative.sum(axis=1)
 
     def class_scores(self, raw: Floats) -> Floats:
-        loss = LOSSES[self.loss]
-        return -(self.positive @ loss(raw.T) + self.negative @ loss(-raw.T)).T / self.n_entries
+        loss, (positive, negative, n_entries) = DECODING_LOSSES[self.loss], self.sides
+        return -(positive @ loss(raw.T) + negative @ loss(-raw.T)).T / n_entries
 
     def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
         return clear_winners(self, expansion, X, team) if self.loss in _GENTLE_LOSSES else None

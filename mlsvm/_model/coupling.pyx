@@ -13,7 +13,11 @@ import numpy as np
 cimport cython
 from scipy.linalg.cython_blas cimport dsymv
 
-cdef double TOLERANCE = 1e-30  # on the squared residual, relative to the first
+RESIDUAL_TOLERANCE = 1e-30  # on its square, relative to the first: as small as float64 can show
+STEPS_PER_CLASS = 4  # one would do in exact arithmetic
+
+cdef double tolerance = RESIDUAL_TOLERANCE
+cdef int steps_per_class = STEPS_PER_CLASS
 
 
 def couple(const double[:, :] pairwise, int n_classes):
@@ -62,7 +66,7 @@ cdef class System:
         for i in range(self.size):
             self.residual[i] = 1
         cdef double first = self.squared_residual(), current = first, momentum = 0
-        for _ in range(4 * self.size):
+        for _ in range(steps_per_class * self.size):
             for i in range(self.size):
                 self.direction[i] *= momentum
                 self.direction[i] += self.residual[i] / self.diagonal[i]
@@ -71,7 +75,7 @@ cdef class System:
                 solution[i] += length * self.direction[i]
                 self.residual[i] -= length * self.product[i]
             previous, current = current, self.squared_residual()
-            if not current > TOLERANCE * first:
+            if not current > tolerance * first:
                 return
             momentum = current / previous
 

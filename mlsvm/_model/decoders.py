@@ -12,16 +12,22 @@ from mlsvm._model.voting import eliminate, play_tournament, tally
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
+MARGIN_DIVISOR = 3.0  # as in SVC: two classes' margins then differ by less than a vote
 LEAD = 1e-3  # of a winner raised to the top: too small to pass for a vote, yet clear in float32
 _ROUNDING = 1e-8  # generous, for a float64 score
 _VALUES_PER_BLOCK = 2**22  # bounds the memory that a prediction works in
-_VALUES_PER_TASK = 2**16  # stays near the core
+_VALUES_PER_TASK = 2**16  # stays in the core's own cache
 
 
 def split_rows(X: Any, n_rows: int, values_per_row: int) -> list[slice]:
     """Split some rows of X into blocks, given the room that each needs besides its own."""
     row_size = values_per_row + (X.nnz // X.shape[0] if issparse(X) else 0)
     return _slices(n_rows, 1 + _VALUES_PER_BLOCK // row_size)
+
+
+def split_into_tasks(scores: Floats) -> list[slice]:
+    """Split the rows of a table, for threads to share."""
+    return _slices(len(scores), 1 + _VALUES_PER_TASK // scores.shape[1])
 
 
 def _slices(n_rows: int, size: int) -> list[slice]:
@@ -35,16 +41,11 @@ class Decoder(ABC):
     def class_scores(self, raw: Floats) -> Floats:
         """Return an array of shape (n_rows, n_classes) whose argmax is the winner."""
 
-    def score_of_second(self, scores: Floats) -> Floats:
-        """Reduce the scores of two classes to one that is positive if the second wins."""
-        return scores[:, 1]
-
-    def scores(self, expansion: Expansion, X: Any, team: Team) -> Floats:
-        """Return the class scores of some rows."""
-        raw = expansion.scores(X, team)
+    def decode(self, raw: Floats, team: Team) -> Floats:
+        """Return the class scores, computed by all threads."""
         if raw.size <= _VALUES_PER_TASK:
             return self.class_scores(raw)
-        tasks = _slices(len(raw), 1 + _VALUES_PER_TASK // raw.shape[1])
+        tasks = split_into_tasks(raw)
         return np.concatenate(team.map(lambda rows: self.class_scores(raw[rows]), tasks))
 
     def winners(self, expansion: Expansion, X: Any, team: Team) -> Indices:
@@ -57,8 +58,8 @@ class Decoder(ABC):
             winners[doubtful] = self._float64_winners(expansion, X[doubtful], team)
             if winners.min() >= 0:
                 return winners
-        # Only the very same sums as `scores` takes can break an exact tie the same way.
-        return self.scores(expansion, X, team).argmax(axis=1)
+        # Only the very same sums as the class scores take can break an exact tie the same way.
+        return self.decode(expansion.scores(X, team), team).argmax(axis=1)
 
     def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:
         """Return the winners, with -1 where the shortcut leaves doubt; None if there is none."""
@@ -106,7 +107,7 @@ class Votes(Decoder):
 
     def class_scores(self, raw: Floats) -> Floats:
         votes, margins = tally(raw, self.n_classes)
-        scores = votes + margins / (3 * (np.abs(margins) + 1))  # too little to outweigh a vote
+        scores = votes + margins / (MARGIN_DIVISOR * (np.abs(margins) + 1))
         return scores if self.break_ties else _raise_to_top(scores, votes.argmax(axis=1))
 
     def _sure_winners(self, expansion: Expansion, X: Any, team: Team) -> Indices | None:

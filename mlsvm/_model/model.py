@@ -7,71 +7,95 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit
 
-from mlsvm._calibration.calibration import Calibrated
-from mlsvm._kernels.expansion import Expansion
+from mlsvm._model.arrays import FittedArrays
+from mlsvm._model.calibration import Calibration
 from mlsvm._model.decoders import Decoder
 from mlsvm._native.team import Team
+from mlsvm._solvers.problem import Formulation
 from mlsvm._typing import Floats, Indices
 
 UNDERFLOW = -750.0  # its exponential is exactly zero
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
-    """An expansion, and a decoder that chooses among ``classes[trained]``."""
+    """An expansion that gives raw scores, and what turns those into answers.
 
-    expansion: Expansion
+    Attributes
+    ----------
+    decoder, calibration
+        Either chooses among ``classes[trained]``. The calibration does, if there is one.
+    indicator_dtype : str or None
+        That of multilabel targets. Then each output decides on a label of its own.
+    formulation : Formulation or None
+        That of a joint machine.
+    n_samples, n_features : int
+        The shape of the X that `fit` was given. Rows that are objects have no features.
+    """
+
+    arrays: FittedArrays
     decoder: Decoder
+    calibration: Calibration | None
     classes: NDArray[Any]
     trained: Indices
+    indicator_dtype: str | None
+    formulation: Formulation | None
+    n_samples: int
+    n_features: int
 
     @property
-    def is_calibrated(self) -> bool:
-        return isinstance(self.decoder, Calibrated)
+    def is_multilabel(self) -> bool:
+        return self.indicator_dtype is not None
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether a row has only one decision, which is for the second class."""
+        return len(self.classes) == 2 and not self.is_multilabel
 
     def raw_scores(self, X: Any, team: Team) -> Floats:
-        return self.expansion.scores(X, team)
+        return self.arrays.expansion.scores(X, team)
 
     def labels(self, X: Any, team: Team) -> NDArray[Any]:
-        return self.classes[self.trained[self.decoder.winners(self.expansion, X, team)]]
+        """Return `labels_from` the raw scores, which a decoder may not need in full."""
+        if self.is_multilabel:
+            return self.labels_from(self.raw_scores(X, team), team)
+        winners = (self.calibration or self.decoder).winners(self.arrays.expansion, X, team)
+        return self.classes[self.trained[winners]]
 
     def decisions(self, X: Any, team: Team) -> Floats:
-        """Return a score for each class; of two classes, only one for the second."""
-        scores = self._class_scores(X, team)
-        return self.decoder.score_of_second(scores) if len(self.classes) == 2 else scores
+        return self.decisions_from(self.raw_scores(X, team), team)
 
     def log_probabilities(self, X: Any, team: Team) -> Floats:
-        return self._class_scores(X, team)
+        return self.log_probabilities_from(self.raw_scores(X, team), team)
 
-    def _class_scores(self, X: Any, team: Team) -> Floats:
+    def labels_from(self, raw: Floats, team: Team) -> NDArray[Any]:
+        scores = self._class_scores(raw, team)
+        if self.is_multilabel:
+            return (scores > 0).astype(self.indicator_dtype)
+        return self.classes[scores.argmax(axis=1)]
+
+    def decisions_from(self, raw: Floats, team: Team) -> Floats:
+        scores = self._class_scores(raw, team)
+        if self.is_binary:
+            return scores[:, 1] - scores[:, 0] if self.calibration else scores[:, 1]
+        return scores
+
+    def log_probabilities_from(self, raw: Floats, team: Team) -> Floats:
+        scores = self._class_scores(raw, team)
+        return log_expit(scores) if self.is_multilabel else scores
+
+    def _class_scores(self, raw: Floats, team: Team) -> Floats:
         """Put the classes that had no weight last, by a score that is still safe to average."""
-        scores = self.decoder.scores(self.expansion, X, team)
+        if self.is_multilabel:
+            return self.calibration.lines.at(raw) if self.calibration else raw
+        scores = (self.calibration or self.decoder).decode(raw, team)
         if len(self.trained) == len(self.classes):
             return scores
         lowest = scores.min(axis=1, keepdims=True)
-        if self.is_calibrated:
+        if self.calibration:
             absent = np.minimum(lowest - 1, UNDERFLOW)
         else:
             absent = lowest - np.abs(lowest) - 1
         padded = absent.repeat(len(self.classes), axis=1)
         padded[:, self.trained] = scores
         return padded
-
-
-@dataclass(frozen=True)
-class MultilabelModel(Model):
-    """Each output decides on a label of its own. The labels are returned as `dtype`."""
-
-    dtype: str
-
-    def labels(self, X: Any, team: Team) -> NDArray[Any]:
-        return (self.decisions(X, team) > 0).astype(self.dtype)
-
-    def decisions(self, X: Any, team: Team) -> Floats:
-        scores = self.raw_scores(X, team)
-        if isinstance(self.decoder, Calibrated):
-            return self.decoder.slopes * scores + self.decoder.offsets
-        return scores
-
-    def log_probabilities(self, X: Any, team: Team) -> Floats:
-        return log_expit(self.decisions(X, team))

@@ -14,8 +14,9 @@ from mlsvm._native.vector cimport vector
 
 cdef enum:
     UNDECIDED = -1
+    ULPS_PER_SUM = 16  # a generous bound on the rounding of a float64 score, for each unit of size
 
-cdef enum Outcome:
+cdef enum Verdict:
     WON
     LOST
     TOO_CLOSE
@@ -75,10 +76,10 @@ cdef class Tournament(RowReader):
     cdef bint unanimous
     cdef Py_ssize_t[::1] winners
 
-    cdef Outcome _play(
+    cdef Verdict _play(
         self, Py_ssize_t a, Py_ssize_t b, const char* kernel_row, double value_error
     ) noexcept nogil:
-        """Return the outcome for the class at place `a` in the order, against that at `b`."""
+        """Return the verdict for the class at place `a` in the order, against that at `b`."""
         a, b = self.order[a], self.order[b]
         cdef Py_ssize_t machine = machine_of(a, b, self.n_classes)
         cdef double score = self.coefficients.score(machine, kernel_row, self.gram.single)
@@ -92,21 +93,21 @@ cdef class Tournament(RowReader):
         if not self.gram.single:  # then the sums round as much as the values, even exact ones
             for t in range(self.gram.n_targets):
                 largest = max(largest, abs((<const double*>kernel_row)[t]))
-        return self.gram.rounding_error(row) + 16 * DBL_EPSILON * largest
+        return self.gram.rounding_error(row) + ULPS_PER_SUM * DBL_EPSILON * largest
 
     cdef int read(self, Py_ssize_t row, const char* kernel_row) except -1 nogil:
         cdef double value_error = self._value_error(row, kernel_row)
         cdef Py_ssize_t low = 0, high = self.n_classes - 1, rival
         cdef vector[Py_ssize_t] beaten_by
-        cdef Outcome outcome
+        cdef Verdict verdict
         beaten_by.assign(self.n_classes, UNDECIDED)
         self.winners[row] = UNDECIDED
         while low < high:
-            outcome = self._play(low, high, kernel_row, value_error)
-            if outcome == WON:
+            verdict = self._play(low, high, kernel_row, value_error)
+            if verdict == WON:
                 beaten_by[high] = low
                 high -= 1
-            elif outcome == LOST:
+            elif verdict == LOST:
                 beaten_by[low] = high
                 low += 1
             elif self.unanimous:  # neither can clearly beat all others

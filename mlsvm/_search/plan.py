@@ -1,5 +1,6 @@
 """Group the candidates into paths, and the paths and folds into jobs."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -13,16 +14,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from mlsvm._estimators.base import BaseSVC
-from mlsvm._estimators.parameters import SHARED_RULES, check_parameters
+from mlsvm._estimators.parameters import COST, check_parameters
+from mlsvm._estimators.public import PUBLIC_ESTIMATORS
+from mlsvm._estimators.training import Training, pose_path
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA
-from mlsvm._search.data import Fold
+from mlsvm._native.team import Team
+from mlsvm._search.dataset import Dataset, Fold
 
 _MOST_FOLDS_TOGETHER = 10  # by then nearly every kernel value is a shared one
 _LEAST_OVERLAP = 0.7  # below this, carrying the other folds' rows costs what sharing saves
 
 
 @dataclass(frozen=True)
-class Path:
+class GridPath:
     """Candidates that differ only in C, or a lone one that is fitted plainly.
 
     Attributes
@@ -47,17 +51,19 @@ class Path:
     def model(self) -> Any:
         return last_step(self.estimator)
 
+    def pose(self, train: Dataset, team: Team) -> Training:
+        assert self.Cs is not None
+        model = copy.copy(self.model)
+        model.random_state = copy.deepcopy(model.random_state)  # every fold draws as a clone would
+        return pose_path(model, train.X, train.y, self.Cs, team, **train.fit_params)
+
 
 @dataclass(frozen=True)
 class Job:
     """Paths that share preprocessing on one fold, or folds that share one path's kernel values."""
 
-    paths: Sequence[Path]
+    paths: Sequence[GridPath]
     folds: Sequence[Fold]
-
-    @property
-    def n_fits(self) -> int:
-        return len(self.folds) * sum(len(path.candidates) for path in self.paths)
 
 
 def last_step(estimator: Any) -> Any:
@@ -65,23 +71,18 @@ def last_step(estimator: Any) -> Any:
     return estimator.steps[-1][1] if type(estimator) is Pipeline and estimator.steps else estimator
 
 
-def is_our_own(model: Any) -> bool:
-    """Return whether this is one of the eight. A subclass may fit or predict in its own way."""
-    return isinstance(model, BaseSVC) and type(model).__module__ == "mlsvm"
-
-
 def configure(estimator: Any, parameters: dict[str, Any]) -> Any:
     """Return an unfitted copy with these parameters, which may be estimators themselves."""
     return clone(estimator).set_params(**clone(parameters, safe=False))
 
 
-def find_paths(estimator: Any, candidates: list[dict[str, Any]]) -> list[Path]:
+def find_paths(estimator: Any, candidates: list[dict[str, Any]]) -> list[GridPath]:
     step = None if last_step(estimator) is estimator else estimator.steps[-1][0]
     c_name = "C" if step is None else f"{step}__C"
     groups = defaultdict(list)
     for number, candidate in enumerate(candidates):
         others = {name: value for name, value in candidate.items() if name != c_name}
-        has_valid_c = c_name in candidate and SHARED_RULES["C"].accepts(candidate[c_name])
+        has_valid_c = c_name in candidate and COST.accepts(candidate[c_name])
         groups[_identity(others) if has_valid_c else number].append(number)
 
     paths = []
@@ -94,12 +95,11 @@ def find_paths(estimator: Any, candidates: list[dict[str, Any]]) -> list[Path]:
         preprocessing = _preprocessing(configured, first, step) if is_svc and step else None
         if is_svc and _can_follow_path(model):
             Cs = [candidates[number].get(c_name, model.C) for number in numbers]
-            paths.append(Path(configured, numbers, Cs, preprocessing))
+            paths.append(GridPath(configured, numbers, Cs, preprocessing))
         else:
-            plain = [configured, *(configure(estimator, candidates[n]) for n in numbers[1:])]
-            paths += [
-                Path(e, [n], None, preprocessing) for e, n in zip(plain, numbers, strict=True)
-            ]
+            for number in numbers:
+                alone = configure(estimator, candidates[number])
+                paths.append(GridPath(alone, [number], None, preprocessing))
     return paths
 
 
@@ -114,12 +114,13 @@ def _identity(parameters: dict[str, Any]) -> tuple[Any, ...]:
 def _can_follow_path(model: Any) -> bool:
     """Return whether a fit ends at the same model wherever it starts, as far as can be known."""
     try:
-        check_parameters(model, model._rules)
+        check_parameters(model)
     except ValueError:
         return False
     may_stop_early = model.max_iter != -1 or model.max_time is not None
     is_convex = model.kernel != "sigmoid" and not (model.kernel == "poly" and model.coef0 < 0)
-    return is_convex and not may_stop_early and is_our_own(model)
+    is_our_own = type(model) in PUBLIC_ESTIMATORS  # a subclass may fit or predict in its own way
+    return is_convex and not may_stop_early and is_our_own
 
 
 def _preprocessing(pipeline: Pipeline, candidate: dict[str, Any], step: str) -> Hashable:
@@ -129,7 +130,7 @@ def _preprocessing(pipeline: Pipeline, candidate: dict[str, Any], step: str) -> 
     return _identity(earlier), get_tags(pipeline).input_tags.pairwise
 
 
-def plan_jobs(paths: list[Path], folds: list[Fold], fewest: int) -> list[Job]:
+def plan_jobs(paths: list[GridPath], folds: list[Fold], fewest: int) -> list[Job]:
     """Share all that can be shared, short of leaving fewer than `fewest` jobs."""
     jobs = []
     by_preprocessing = defaultdict(list)

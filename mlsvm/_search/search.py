@@ -12,33 +12,29 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
-from mlsvm._estimators.parameters import (
-    BOOLEAN,
-    SHARED_RULES,
-    Rule,
-    check_parameter,
-    is_among,
-    is_number,
-)
-from mlsvm._estimators.progress import progress_bar
-from mlsvm._search.data import Data, Fold, count_rows
-from mlsvm._search.jobs import Search
+from mlsvm._estimators import parameters as valid
+from mlsvm._estimators.parameters import Requirement, check_parameter, is_among, is_number
+from mlsvm._estimators.progress_bars import progress_bar
+from mlsvm._search.cv_results import metric_names, tabulate
+from mlsvm._search.dataset import Dataset, Fold, count_rows
+from mlsvm._search.jobs import JobContext
+from mlsvm._search.outcomes import report_failures
 from mlsvm._search.plan import configure, find_paths
-from mlsvm._search.results import Outcome, metric_names, report_failures, tabulate
-from mlsvm._search.scoring import Scoring
-from mlsvm._search.tally import Tally
-from mlsvm._search.workers import Workers
+from mlsvm._search.runner import Runner
+from mlsvm._search.scoring import Scorers
 
-_RULES = {
-    "estimator": Rule("an estimator", lambda value: hasattr(value, "fit")),
-    "n_jobs": SHARED_RULES["n_jobs"],
-    "refit": Rule(
+_REQUIREMENTS = {
+    "estimator": Requirement("an estimator", lambda value: hasattr(value, "fit")),
+    "n_jobs": valid.N_JOBS,
+    "refit": Requirement(
         "True, False, a metric's name or a callable",
         lambda value: isinstance(value, (bool, np.bool_, str)) or callable(value),
     ),
-    "verbose": SHARED_RULES["verbose"],
-    "error_score": Rule("'raise' or a number", lambda v: is_among(v, ("raise",)) or is_number(v)),
-    "return_train_score": BOOLEAN,
+    "verbose": valid.FLAG,
+    "error_score": Requirement(
+        "'raise' or a number", lambda value: is_among(value, ("raise",)) or is_number(value)
+    ),
+    "return_train_score": valid.BOOLEAN,
 }
 
 
@@ -73,7 +69,8 @@ class PathSearchCV(GridSearchCV):
     pre_dispatch : int or str, default="2*n_jobs"
         How many parts joblib may queue.
     error_score : "raise" or float, default=np.nan
-        The score of a candidate that fails.
+        The score of a candidate that fails. An error in shared work is raised regardless, if no
+        candidate meets it when fitted alone.
     return_train_score : bool, default=False
         Whether `cv_results_` has scores on the training rows too.
 
@@ -131,9 +128,9 @@ class PathSearchCV(GridSearchCV):
         self : object
             The fitted search.
         """
-        for name, rule in _RULES.items():
-            check_parameter(self, name, rule)
-        scoring = Scoring(self.estimator, self.scoring, self.error_score)
+        for name, requirement in _REQUIREMENTS.items():
+            check_parameter(self, name, requirement)
+        scoring = Scorers(self.estimator, self.scoring, self.error_score)
         if isinstance(scoring.scorer, dict):
             self._deciding_metric(list(scoring.scorer))  # refuses a bad `refit` before any work
         X, y = indexable(X, y)
@@ -144,9 +141,13 @@ class PathSearchCV(GridSearchCV):
             raise ValueError("No fits were performed, since param_grid or cv is empty.")
 
         sides = ("test", "train") if self.return_train_score else ("test",)
-        outcomes = self._evaluate(Search(data, scoring, sides, get_config()), candidates, folds)
+        context = JobContext(data, scoring, sides, get_config())
+        paths, n_fits = find_paths(self.estimator, candidates), len(candidates) * len(folds)
+        title = type(self).__name__
+        with progress_bar(n_fits, title, "fit") if self.verbose else nullcontext() as bar:
+            outcomes = Runner(context, self.pre_dispatch, bar).run(paths, folds, self.n_jobs)
         report_failures(outcomes, self.error_score)
-        results, metrics = tabulate(candidates, outcomes), metric_names(outcomes)
+        results, metrics = tabulate(candidates, outcomes, self.error_score), metric_names(outcomes)
         if self.refit or metrics is None:
             self._choose(results, self._deciding_metric(metrics))
         if self.refit:
@@ -156,32 +157,22 @@ class PathSearchCV(GridSearchCV):
         return self
 
     def _route(
-        self, X: Any, y: Any, params: dict[str, Any], scoring: Scoring
-    ) -> tuple[Data, dict[str, Any]]:
+        self, X: Any, y: Any, params: dict[str, Any], scoring: Scorers
+    ) -> tuple[Dataset, dict[str, Any]]:
         """Return the data with the keywords to fit and score, and the keywords to split."""
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
-            data = Data(X, y, dict(routed.estimator.fit), dict(routed.scorer.score))
+            data = Dataset(X, y, dict(routed.estimator.fit), dict(routed.scorer.score))
             return data, routed.splitter.split
         groups = params.pop("groups", None)
         score_params = scoring.forward_weights(params.get("sample_weight"))
-        return Data(X, y, params, score_params), {"groups": groups}
+        return Dataset(X, y, params, score_params), {"groups": groups}
 
-    def _deal_folds(self, data: Data, params: dict[str, Any]) -> list[Fold]:
+    def _deal_folds(self, data: Dataset, params: dict[str, Any]) -> list[Fold]:
         splitter = check_cv(self.cv, data.y, classifier=is_classifier(self.estimator))
         rows = np.arange(count_rows(data.X))  # a split may also be masks, lists or tuples
         splits = enumerate(splitter.split(data.X, data.y, **params))
         return [Fold(i, rows[train, ...], rows[test, ...]) for i, (train, test) in splits]
-
-    def _evaluate(
-        self, search: Search, candidates: list[dict[str, Any]], folds: list[Fold]
-    ) -> list[Outcome]:
-        paths = find_paths(self.estimator, candidates)
-        n_fits, title = len(candidates) * len(folds), type(self).__name__
-        with progress_bar(n_fits, title, "fit") if self.verbose else nullcontext() as bar:
-            tally = Tally(bar)
-            Workers(self.n_jobs, self.pre_dispatch, tally).run(search, paths, folds)
-        return tally.outcomes
 
     def _deciding_metric(self, metrics: list[str] | None) -> Any:
         if metrics is None:
@@ -205,7 +196,7 @@ class PathSearchCV(GridSearchCV):
             self.best_score_ = results[f"mean_test_{metric}"][best]
         self.best_index_, self.best_params_ = best, results["params"][best]
 
-    def _refit(self, data: Data) -> None:
+    def _refit(self, data: Dataset) -> None:
         best, started = configure(self.estimator, self.best_params_), perf_counter()
         best.fit(*data.arguments, **data.fit_params)
         self.best_estimator_, self.refit_time_ = best, perf_counter() - started

@@ -7,28 +7,32 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
-from mlsvm._search.data import Data, Fold
+from mlsvm._search.dataset import Dataset, Fold
 
 
 class Split:
     """A fold of the data, as an estimator is given it."""
 
-    def __init__(self, data: Data, fold: Fold, estimator: Any) -> None:
+    def __init__(self, data: Dataset, fold: Fold, estimator: Any) -> None:
         self.fold = fold
         self._data = data
         self._columns = fold.train if get_tags(estimator).input_tags.pairwise else None
 
-    def original(self, side: str) -> Data:
+    def original(self, side: str) -> Dataset:
         """Return a new copy of the "train" or "test" rows."""
         return self._data.part(getattr(self.fold, side), self._columns)
 
-    def for_fitting(self) -> Data:
+    def for_fitting(self) -> Dataset:
         """Return what the model is fitted to."""
         return self.original("train")
 
-    def for_predicting(self, side: str) -> Data:
+    def for_predicting(self, side: str) -> Dataset:
         """Return a side as the model is given it to predict."""
         return self.original(side)
+
+    def inside(self, estimator: Any) -> Any:
+        """Return the model: the part of the estimator that is still to be fitted."""
+        return estimator
 
     def around(self, model: Any) -> Any:
         """Return the whole estimator, given its fitted model."""
@@ -38,28 +42,31 @@ class Split:
 class PreprocessedSplit(Split):
     """A fold as a `Pipeline` hands it to its last step.
 
-    The pipeline does the work itself, with a `_Tap` for a last step, so that its routing of
+    The pipeline does the work itself, with a `_Recorder` for a last step, so that its routing of
     parameters and its `memory` apply as ever.
     """
 
-    def __init__(self, data: Data, fold: Fold, estimator: Any) -> None:
+    def __init__(self, data: Dataset, fold: Fold, estimator: Any) -> None:
         super().__init__(data, fold, estimator)
         self._pipeline = clone(estimator)
-        self._tap = _Tap(estimator.steps[-1][1])
-        self._pipeline = self.around(self._tap)
+        self._recorder = _Recorder(self.inside(estimator))
+        self._pipeline = self.around(self._recorder)
         train = self.original("train")
         self._pipeline.fit(train.X, train.y, **train.fit_params)
-        self._transformed: dict[str, Data] = {}
+        self._transformed: dict[str, Dataset] = {}
 
-    def for_fitting(self) -> Data:
-        return self._tap.given_
+    def for_fitting(self) -> Dataset:
+        return self._recorder.given_
 
-    def for_predicting(self, side: str) -> Data:
+    def for_predicting(self, side: str) -> Dataset:
         # For the training rows too, `transform` may differ from `fit_transform`.
         if side not in self._transformed:
             data = self.original(side)
             self._transformed[side] = replace(data, X=self._pipeline.predict(data.X))
         return self._transformed[side]
+
+    def inside(self, estimator: Any) -> Any:
+        return estimator.steps[-1][1]
 
     def around(self, model: Any) -> Any:
         pipeline = copy.copy(self._pipeline)
@@ -68,14 +75,14 @@ class PreprocessedSplit(Split):
         return pipeline
 
 
-class _Tap(BaseEstimator):
+class _Recorder(BaseEstimator):
     """Stands in for a model, to catch what it would be given."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
 
-    def fit(self, X: Any, y: Any, **params: Any) -> _Tap:
-        self.given_ = Data(X, y, params, {})
+    def fit(self, X: Any, y: Any, **params: Any) -> _Recorder:
+        self.given_ = Dataset(X, y, params, {})
         return self
 
     def predict(self, X: Any) -> Any:

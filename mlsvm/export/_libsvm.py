@@ -3,16 +3,18 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array, issparse
-from sklearn.utils.validation import check_is_fitted
 
-from mlsvm._estimators.fitted import fitted_kernel
+from mlsvm._codes.code import Code
+from mlsvm._estimators.fitted import fitted_model
 from mlsvm._estimators.pairwise import OneVsOneSVC
+from mlsvm._model.model import Model
 
 # LIBSVM's name for each kernel, and the parameters that it reads.
 _KERNELS: dict[Any, tuple[str, tuple[str, ...]]] = {
@@ -66,52 +68,52 @@ def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
         raise TypeError(
             f"LIBSVM's format holds only a OneVsOneSVC. Got {type(model).__name__}; try to_onnx."
         )
-    model = model._snapshot()  # which another thread's refit cannot change
-    _check_expressible(model)
-    _replace_file(Path(path), _lines(model))
+    estimator = copy(model)  # which another thread's refit cannot change
+    fitted = fitted_model(estimator)
+    _check_expressible(estimator, fitted)
+    _replace_file(Path(path), _lines(estimator, fitted))
 
 
-def _check_expressible(model: Any) -> None:
-    check_is_fitted(model)
-    function = fitted_kernel(model).function
+def _check_expressible(estimator: OneVsOneSVC, model: Model) -> None:
+    function = model.arrays.kernel.function
     if callable(function) or function not in _KERNELS:
         name = "callable" if callable(function) else function
         raise ValueError(f"LIBSVM has no {name} kernel. It has {', '.join(_KERNELS)}.")
-    if not hasattr(model, "dual_coef_"):
+    if not hasattr(estimator, "dual_coef_"):
         raise ValueError("LIBSVM needs the support vectors, which a compact model does not have.")
-    if function == "linear" and not _vectors_make_weights(model):
+    if function == "linear" and not _vectors_make_weights(estimator):
         raise ValueError(
             "LIBSVM predicts from the support vectors, and this model's do not add up to its "
             "coef_. Their terms cancel if C is huge or the features are unscaled, so lower C, or "
             "scale the features, as by StandardScaler."
         )
-    for label in model.classes_.tolist():
-        is_number = isinstance(label, (int, float)) and model.classes_.dtype.kind not in "mM"
+    for label in model.classes.tolist():
+        is_number = isinstance(label, (int, float)) and model.classes.dtype.kind not in "mM"
         if not (is_number and -(2**31) <= label < 2**31):
             raise ValueError(
                 f"LIBSVM's labels are 32-bit integers, which {label!r} is not. Fit the model to "
                 "encoded labels, as from LabelEncoder."
             )
-    if model.break_ties and len(model._trained_) > 2 and not model._is_calibrated():
+    if estimator.break_ties and len(model.trained) > 2 and not model.calibration:
         raise ValueError(
             "LIBSVM cannot express break_ties=True: it gives a tie in votes to the first class. "
             "To accept that, save model.set_params(break_ties=False), which needs no new fit."
         )
 
 
-def _vectors_make_weights(model: Any) -> bool:
+def _vectors_make_weights(estimator: OneVsOneSVC) -> bool:
     """Return whether they do so to rounding, and that rounding is too small to move a score."""
-    dual_coef, vectors = model.dual_coef_, model.support_vectors_
-    difference = abs(dual_coef @ vectors - model.coef_)
+    dual_coef, vectors = estimator.dual_coef_, estimator.support_vectors_
+    difference = abs(dual_coef @ vectors - estimator.coef_)
     is_rounding = difference.max() <= _ROUNDING * (abs(dual_coef) @ abs(vectors)).max()
     score_errors = difference @ abs(vectors).max(axis=0).T  # at most, among the support vectors
     return bool(is_rounding and score_errors.max() <= _SCORE_ERROR)
 
 
-def _lines(model: Any) -> Iterator[str]:
-    kernel, n_classes = fitted_kernel(model), len(model._trained_)
+def _lines(estimator: OneVsOneSVC, model: Model) -> Iterator[str]:
+    kernel, n_classes = model.arrays.kernel, len(model.trained)
     order = np.array([1, 0]) if n_classes == 2 else np.arange(n_classes)
-    sizes = model.n_support_[model._trained_]
+    sizes = estimator.n_support_[model.trained]
     kernel_name, parameters = _KERNELS[kernel.function]
     yield "svm_type c_svc"
     yield f"kernel_type {kernel_name}"
@@ -119,28 +121,26 @@ def _lines(model: Any) -> Iterator[str]:
         yield f"{name} {getattr(kernel, name)}"
     yield f"nr_class {n_classes}"
     yield f"total_sv {sizes.sum()}"
-    yield f"rho {_join(-model.intercept_)}"
-    yield f"label {_join(model.classes_[model._trained_[order]].astype(int))}"
-    if model._is_calibrated():  # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B))
-        yield f"probA {_join(-model._slopes_)}"
-        yield f"probB {_join(-model._offsets_)}"
+    yield f"rho {_join(-model.arrays.intercept)}"
+    yield f"label {_join(model.classes[model.trained[order]].astype(int))}"
+    if model.calibration:  # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B))
+        yield f"probA {_join(-model.calibration.lines.slopes)}"
+        yield f"probB {_join(-model.calibration.lines.offsets)}"
     yield f"nr_sv {_join(sizes[order])}"
     yield "SV"
 
-    dual_coef, starts = csc_array(model.dual_coef_), np.r_[0, sizes.cumsum()]
-    first, second = np.triu_indices(n_classes, 1)
-    for own in order:
-        # A vector has a coefficient against each other class, in the order of the machines.
-        (machines,) = ((first == own) | (second == own)).nonzero()
-        coefficients = dual_coef[:, starts[own] : starts[own + 1]][machines].T.toarray()
+    dual_coef, starts = csc_array(estimator.dual_coef_), np.r_[0, sizes.cumsum()]
+    machines = Code.of_pairs(n_classes).pairs_by_class
+    for own in order:  # a vector has a coefficient against each other class
+        coefficients = dual_coef[:, starts[own] : starts[own + 1]][machines[own]].T.toarray()
         for vector, row in enumerate(coefficients, starts[own]):
-            yield f"{_join(row)} {_features(model, vector)}"
+            if kernel.function == "precomputed":
+                yield f"{_join(row)} 0:{estimator.support_[vector] + 1}"
+            else:
+                yield f"{_join(row)} {_features(estimator.support_vectors_, vector)}"
 
 
-def _features(model: Any, vector: int) -> str:
-    if fitted_kernel(model).function == "precomputed":
-        return f"0:{model.support_[vector] + 1}"
-    vectors = model.support_vectors_
+def _features(vectors: Any, vector: int) -> str:
     if issparse(vectors):
         start, stop = vectors.indptr[vector : vector + 2]
         entries = start + vectors.indices[start:stop].argsort()  # LIBSVM needs them in order

@@ -5,6 +5,7 @@ from typing import Any
 import sklearn
 
 from mlsvm._estimators.base import BaseSVC
+from mlsvm._estimators.fitted import fitted_model
 from mlsvm._optional import import_optional
 from mlsvm._unwrap import unwrap
 
@@ -58,7 +59,8 @@ def to_onnx(model: Any) -> Any:
     transformers, estimator = unwrap(model, BaseSVC, "one of mlsvm's estimators")
     if transformers:
         return _import_converter().convert_pipeline(transformers, estimator)
-    return import_optional("mlsvm.export._onnx.classifier", extra="onnx").convert(estimator)
+    classifier = import_optional("mlsvm.export._onnx.classifier", extra="onnx")
+    return classifier.convert(fitted_model(estimator), type(estimator).__name__)
 
 
 def _import_converter() -> Any:

@@ -6,7 +6,7 @@ draw again with ``plot``. Drawing needs matplotlib: ``pip install "mlsvm[plot]"`
 
 from mlsvm.plot._code_matrix import CodeMatrixDisplay
 from mlsvm.plot._dag import DAGDisplay
+from mlsvm.plot._heatmap import SearchHeatmapDisplay
 from mlsvm.plot._regions import DecisionRegionDisplay
-from mlsvm.plot._search import SearchHeatmapDisplay
 
 __all__ = ["CodeMatrixDisplay", "DAGDisplay", "DecisionRegionDisplay", "SearchHeatmapDisplay"]

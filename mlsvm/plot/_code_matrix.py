@@ -10,7 +10,7 @@ from mlsvm._unwrap import unwrap
 from mlsvm.plot._canvas import axes_or_new, label_ticks, pyplot, shorten
 
 _SIDE_COLORS = ("#d6604d", "#f2f2f2", "#2166ac")
-_MOST_ENTRIES = 2**24
+_MOST_ENTRIES = 2**24  # matplotlib takes several floats for each
 _MOST_RULED_CELLS = 70  # along either side; beyond that, the lines would hide the cells
 
 

@@ -5,6 +5,7 @@ middle of those classes, at a height of the number of matches left.
 """
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
 
+from mlsvm._estimators.class_order import line_up
+from mlsvm._estimators.fitted import fitted_model
 from mlsvm._estimators.pairwise import DAGSVC
 from mlsvm._typing import Floats
 from mlsvm._unwrap import transform, unwrap
@@ -23,6 +26,7 @@ _MOST_DOTTED_CLASSES = 40
 _POINTS_PER_BOXED_CHARACTER = 7
 
 
+@dataclass(eq=False, repr=False)
 class DAGDisplay:
     """The graph of a `DAGSVC`, and the path that one sample takes through it.
 
@@ -58,16 +62,10 @@ class DAGDisplay:
     [(0, 2), (1, 2), (1, 1)]
     """
 
-    def __init__(
-        self,
-        display_labels: Any,
-        *,
-        path: Sequence[tuple[int, int]] | None = None,
-        margins: ArrayLike | None = None,
-    ) -> None:
-        self.display_labels = display_labels
-        self.path = path
-        self.margins = margins
+    display_labels: Any
+    _: KW_ONLY
+    path: Sequence[tuple[int, int]] | None = None
+    margins: ArrayLike | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, sample: Any = None, *, ax: Any = None) -> DAGDisplay:
@@ -88,8 +86,9 @@ class DAGDisplay:
             What was drawn.
         """
         transformers, model = unwrap(estimator, DAGSVC, "a DAGSVC")
-        order = model._order()
-        labels = model.classes_[model._trained_[order]]
+        classes = model.classes_[fitted_model(model).trained]
+        order = line_up(classes, model.class_order)
+        labels = classes[order]
         if sample is None:
             return cls(labels).plot(ax)
         scores = model.binary_scores(transform(transformers, _as_rows(sample)))

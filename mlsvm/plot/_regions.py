@@ -1,5 +1,6 @@
 """A picture of where in the plane each class wins."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,20 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, check_consistent_length, check_scalar, column_or_1d
 
 from mlsvm._estimators.base import BaseSVC
+from mlsvm._estimators.fitted import fitted_model
 from mlsvm._typing import Floats, Indices
 from mlsvm._unwrap import transform, unwrap
 from mlsvm.plot._canvas import AS_TEXT, axes_or_new, class_colors, pyplot, shorten
 from mlsvm.plot._margins import clearance
 
+_ROUNDING = 1e-6  # a transformer may compute in float32
 _PADDING = 0.08  # around the points, as a share of their range
 _MOST_CLASSES_IN_LEGEND = 20
 _MOST_NAMED_REGIONS = 100
 _MARGIN_STYLE = {"colors": "0.25", "linestyles": "dashed", "linewidths": 0.8}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionRegionDisplay:
     """The region of each class in a plane of two features, with margins and support vectors.
 
@@ -68,23 +72,15 @@ class DecisionRegionDisplay:
     (300, 300)
     """
 
-    def __init__(
-        self,
-        *,
-        xx0: Floats,
-        xx1: Floats,
-        response: Indices,
-        display_labels: Any,
-        clearance: Floats | None = None,
-        points: Floats | None = None,
-        point_classes: Indices | None = None,
-        support_vectors: Floats | None = None,
-        feature_names: tuple[str, ...] = ("", ""),
-    ) -> None:
-        self.xx0, self.xx1, self.response, self.clearance = xx0, xx1, response, clearance
-        self.points, self.point_classes = points, point_classes
-        self.support_vectors = support_vectors
-        self.display_labels, self.feature_names = display_labels, feature_names
+    xx0: Floats
+    xx1: Floats
+    response: Indices
+    display_labels: Any
+    clearance: Floats | None = None
+    points: Floats | None = None
+    point_classes: Indices | None = None
+    support_vectors: Floats | None = None
+    feature_names: tuple[str, ...] = ("", "")
 
     @classmethod
     def from_estimator(
@@ -243,9 +239,9 @@ def _support(transformers: list[Any], model: Any, X: Any, points: Floats) -> Flo
         return None
     if not transformers:
         return _dense(model.support_vectors_).astype(float)
-    if len(points) != model._n_samples_:
+    if len(points) != fitted_model(model).n_samples:
         return None
     vectors = _dense(model.support_vectors_)
     rows = _dense(transform(transformers, X))[model.support_]
-    is_same = vectors.size == 0 or np.allclose(rows, vectors, atol=1e-6 * np.abs(vectors).max())
+    is_same = not vectors.size or np.allclose(rows, vectors, atol=_ROUNDING * abs(vectors).max())
     return points[model.support_] if is_same else None

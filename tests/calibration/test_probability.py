@@ -20,11 +20,12 @@ from sklearn.svm import SVC
 
 import mlsvm
 from mlsvm import DAGSVC, ECOCSVC, OneVsOneSVC, OneVsRestSVC
-from mlsvm._calibration import calibration, held_out
-from mlsvm._calibration.calibration import Calibrated, Coupling, Sigmoids
+from mlsvm._calibration import held_out, levelling, methods
 from mlsvm._calibration.folds import deal_folds
 from mlsvm._calibration.platt import fit_sigmoids
 from mlsvm._calibration.softmax import fit_softmax
+from mlsvm._estimators.training import pose_path
+from mlsvm._model.calibration import Calibration, Coupling, Lines, Sigmoids
 from mlsvm._model.coupling import couple
 from mlsvm._native.threads import working_team
 
@@ -117,8 +118,9 @@ def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team, monkeypa
             is_own = np.any(np.triu_indices(4, 1) == labels[row], axis=0)
             scores[:, row] = svc.decision_function(rows[[row]])[0, is_own]
     expected = free_sigmoids(scores, np.ones(len(y)), labels.searchsorted(range(5)), team)
-    monkeypatch.setattr(held_out, "_WIDE_MARGIN", 1e-9)  # the folds as they are, not levelled
-    monkeypatch.setattr(calibration, "blend", blend := Mock(wraps=calibration.blend))
+    for module in (held_out, levelling):  # the folds as they are, not levelled
+        monkeypatch.setattr(module, "WIDE_MARGIN", 1e-9)
+    monkeypatch.setattr(methods, "blend", blend := Mock(wraps=methods.blend))
     OneVsOneSVC(gamma=0.5, tol=tol, probability=True).fit(rows, labels)
     assert_allclose(blend.call_args.args[0].free, expected, atol=max(30 * tol, 1e-4))
 
@@ -206,9 +208,11 @@ def test_linear_kernel_matches_its_gram_matrix(make, convert):
 
 
 @each_estimator
-def test_path_and_warm_start_give_the_same_probabilities(make):
+def test_path_and_warm_start_give_the_same_probabilities(make, team):
     Cs, model = [1.0, 4.0, 16.0], make(gamma=0.5, tol=1e-8, probability=True, warm_start=True)
-    for C, on_path in zip(Cs, model._fit_path(X, y, None, Cs), strict=True):
+    training = pose_path(model, X, y, Cs, team)
+    path = list(training.estimators(training.solve(team), team))
+    for C, on_path in zip(Cs, path, strict=True):
         expected = clone(model).set_params(C=C).fit(X, y).predict_proba(X_NEW)
         assert_allclose(on_path.predict_proba(X_NEW), expected, atol=1e-4)
         assert_allclose(model.set_params(C=C).fit(X, y).predict_proba(X_NEW), expected, atol=1e-4)
@@ -328,7 +332,9 @@ def test_coupling_recovers_consistent_probabilities():
     truth = softmax(2 * np.random.default_rng(0).normal(size=(3, 1000)), axis=1)
     first, second = np.triu_indices(1000, 1)
     raw = np.log(truth[:, first] / truth[:, second])
-    assert_allclose(Coupling(1000).log_probabilities(raw, 1.0, 0.0), np.log(truth), atol=1e-6)
+    assert_allclose(
+        Coupling(1000).log_probabilities(raw, Lines(1.0, 0.0)), np.log(truth), atol=1e-6
+    )
 
 
 def test_softmax_minimises_its_objective(team):
@@ -372,7 +378,7 @@ def test_softmax_recovers_the_model_that_made_the_labels(team):
 
 
 def test_near_ties_have_one_winner_in_logarithms_and_in_probabilities():
-    decoder = Calibrated(Sigmoids(), np.ones(1), np.zeros(1))
+    decoder = Calibration(Sigmoids(), Lines(np.ones(1), np.zeros(1)))
     scores = decoder.class_scores(np.geomspace(1e-18, 1e-12, 200)[:, None])
     assert_array_equal(np.exp(scores).argmax(axis=1), scores.argmax(axis=1))
-    assert_array_equal(decoder.score_of_second(scores) > 0, scores.argmax(axis=1))
+    assert_array_equal(scores[:, 1] - scores[:, 0] > 0, scores.argmax(axis=1))

@@ -243,10 +243,10 @@ def test_with_little_time_a_sample_stands_for_all_rows(make, n_classes, monkeypa
     unhurried = make(probability=True).fit(*rows)
     split, n_scored = Scorer.split, []
 
-    def use_half_the_time(scorer, rows, own_machines_only):
+    def use_half_the_time(scorer, rows, own_pairs_only):
         scorer.team.deadline -= scorer.team.time_left() / 2
         n_scored.append(len(rows))
-        return split(scorer, rows, own_machines_only)
+        return split(scorer, rows, own_pairs_only)
 
     monkeypatch.setattr(Scorer, "split", use_half_the_time)
     model = make(probability=True, max_time=1e6).fit(*rows)

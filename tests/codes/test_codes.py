@@ -11,7 +11,7 @@ from mlsvm._codes.designs import closest_rows, design_code
 
 
 def design(name, n_classes, n_machines=None, seed=0):
-    return design_code(name, n_classes, n_machines, seed)
+    return design_code(name, n_classes, n_machines, seed).matrix()
 
 
 def least_distance(code):

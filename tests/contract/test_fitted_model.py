@@ -22,7 +22,7 @@ METHODS = ["predict", "decision_function", "predict_proba", "binary_scores"]
 def test_a_prediction_that_a_refit_overtakes_is_the_old_model_s(model, monkeypatch):
     if hasattr(model, "probability"):
         model.set_params(probability=model.kernel == "rbf")
-    read_expansion = predictor.expansion_of
+    read_expansion = predictor.fitted_model
 
     def refit_and_read(estimator):
         model.fit(X[:, :2], np.arange(len(X)) % 7 + 10)
@@ -31,7 +31,7 @@ def test_a_prediction_that_a_refit_overtakes_is_the_old_model_s(model, monkeypat
     for name in [name for name in METHODS if hasattr(model, name)]:
         expected = getattr(model.fit(X, y), name)(X)
         with monkeypatch.context() as patch:
-            patch.setattr(predictor, "expansion_of", refit_and_read)
+            patch.setattr(predictor, "fitted_model", refit_and_read)
             assert_array_equal(getattr(model, name)(X), expected)
         assert len(model.classes_) == 7
 

@@ -9,7 +9,7 @@ import pytest
 from helpers.searching import ESTIMATORS, overlapping_classes
 
 from mlsvm import OneVsOneSVC, PathSearchCV
-from mlsvm._estimators import progress
+from mlsvm._estimators import progress_bars
 
 X, y = overlapping_classes(n_classes=4)
 GRID = {"C": [1, 2, 4], "gamma": [0.1, 1]}
@@ -43,7 +43,7 @@ def test_fit_writes_whole_lines_to_a_log(estimator, kernel, capsys):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_search_counts_fits_as_they_finish(n_jobs, capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress_bars, "_SECONDS_BETWEEN_LINES", 0)
     PathSearchCV(OneVsOneSVC(), GRID, n_jobs=n_jobs, verbose=True).fit(X, y)
     done, totals = zip(*counts(capsys.readouterr().err), strict=True)
     assert set(totals) == {30}
@@ -52,7 +52,7 @@ def test_search_counts_fits_as_they_finish(n_jobs, capsys, monkeypatch):
 
 
 def test_search_moves_within_a_single_job(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress_bars, "_SECONDS_BETWEEN_LINES", 0)
     search = PathSearchCV(OneVsOneSVC(gamma=1), {"C": [1, 4, 16]}, verbose=True, refit=False)
     search.fit(*overlapping_classes(4000, n_classes=8))
     assert any(0 < done < total for done, total in counts(capsys.readouterr().err))

@@ -132,9 +132,11 @@ def test_support_vectors_that_cancel_are_refused(container, path):
         save_libsvm(model, path)
 
 
-def test_a_failure_midway_leaves_the_file(model, path):
+def test_a_failure_midway_leaves_the_file(model, path, monkeypatch):
     path.write_text("before")
-    model.support_vectors_ = model.support_vectors_[:-1]
+    monkeypatch.setattr(
+        "mlsvm.export._libsvm._features", lambda vectors, row: str(vectors[2 * row])
+    )
     with pytest.raises(IndexError):
         save_libsvm(model, path)
     assert path.read_text() == "before"

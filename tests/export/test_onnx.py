@@ -28,7 +28,7 @@ from mlsvm import (
     PathSearchCV,
     WestonWatkinsSVC,
 )
-from mlsvm._model.code_words import LOSSES
+from mlsvm._model.code_words import DECODING_LOSSES
 from mlsvm.export import to_onnx
 from mlsvm.export._onnx import distances
 
@@ -110,7 +110,7 @@ def test_confident_probabilities():
 def test_every_decoding(code):
     X, y, new = blobs(5)
     model = ECOCSVC(code=code, kernel="linear").fit(X, y)
-    for decoding in LOSSES:
+    for decoding in DECODING_LOSSES:
         assert_same(model.set_params(decoding=decoding), np.vstack([new, 1000 * new]))
     assert_same(model.set_params(probability=True).fit(X, y), new)
 

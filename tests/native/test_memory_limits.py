@@ -21,7 +21,7 @@ from threadpoolctl import ThreadpoolController
 
 from mlsvm import CrammerSingerSVC, OneVsOneSVC, OneVsRestSVC, WestonWatkinsSVC
 from mlsvm._estimators import base
-from mlsvm._estimators.workers import lending
+from mlsvm._estimators.teams import lending
 from mlsvm._native.threads import working_team
 
 resource = pytest.importorskip("resource")

@@ -43,6 +43,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEnc
 from sklearn.svm import SVC
 
 from mlsvm import ECOCSVC, OneVsOneSVC, OneVsRestSVC, PathSearchCV
+from mlsvm._search import plan
 
 X, y = overlapping_classes()
 WEIGHTS = np.random.default_rng(0).choice([0, 0.5, 1, 3], len(y))
@@ -271,10 +272,10 @@ def test_precomputed_in_a_container(container):
 def test_folds_keep_the_callers_types(rows, labels, monkeypatch):
     def watch(model, X, y, *others, **params):
         seen.append((type(X), type(y), y.dtype))
-        return prepare(model, X, y, *others, **params)
+        return pose_path(model, X, y, *others, **params)
 
-    seen, prepare = [], OneVsRestSVC._prepare
-    monkeypatch.setattr(OneVsRestSVC, "_prepare", watch)
+    seen, pose_path = [], plan.pose_path
+    monkeypatch.setattr(plan, "pose_path", watch)
     PathSearchCV(exact(), GRID, error_score="raise", refit=False).fit(rows, labels)
     assert set(seen) == {(type(rows), type(labels), labels.dtype)}
 

@@ -14,17 +14,11 @@ from skl2onnx.common.data_types import (
 )
 from sklearn.pipeline import make_pipeline
 
-from mlsvm._estimators.ecoc import ECOCSVC
-from mlsvm._estimators.joint import CrammerSingerSVC, GenSVC, LeeLinWahbaSVC, WestonWatkinsSVC
-from mlsvm._estimators.one_vs_rest import OneVsRestSVC
-from mlsvm._estimators.pairwise import DAGSVC, OneVsOneSVC
-from mlsvm.export._onnx.classifier import Classifier, is_calibrated, output_shapes, storable_classes
+from mlsvm._estimators.fitted import fitted_model
+from mlsvm._estimators.public import PUBLIC_ESTIMATORS
+from mlsvm.export._onnx.classifier import Classifier, output_shapes, storable_classes
 from mlsvm.export._onnx.graph import OPSET, Graph, Tensor
 
-_ESTIMATORS = (
-    *(OneVsOneSVC, DAGSVC, OneVsRestSVC, ECOCSVC),
-    *(CrammerSingerSVC, WestonWatkinsSVC, LeeLinWahbaSVC, GenSVC),
-)
 _OPTIONS = {
     "zipmap": [True, False, "columns"],
     "nocl": [True, False],
@@ -54,7 +48,7 @@ def convert_pipeline(transformers: list[Any], model: Any) -> ModelProto:
 def _declare_own_outputs(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
     operator = scope.declare_local_operator(_ALIAS, model)
     operator.inputs = inputs
-    for name in output_shapes(model, None):
+    for name in output_shapes(fitted_model(model), None):
         kind = Int64TensorType() if name == "label" else FloatTensorType()
         operator.outputs.append(scope.declare_local_variable(name, kind))
     return operator.outputs
@@ -62,9 +56,9 @@ def _declare_own_outputs(scope: Any, model: Any, inputs: Any, custom_parsers: An
 
 def _classes(operator: Any) -> Any:
     """Return the labels as skl2onnx has them: strings or int64, or with `nocl` their places."""
-    model = operator.raw_operator
-    if operator.scope_inst.get_options(model, {"nocl": False})["nocl"]:
-        return np.arange(len(model.classes_), dtype=np.int64)
+    model = fitted_model(operator.raw_operator)
+    if operator.scope_inst.get_options(operator.raw_operator, {"nocl": False})["nocl"]:
+        return np.arange(len(model.classes), dtype=np.int64)
     classes = storable_classes(model)
     if classes.dtype == object:
         return classes
@@ -74,21 +68,21 @@ def _classes(operator: Any) -> Any:
 
 
 def _set_output_types(operator: Any) -> None:
-    model, (labels, *tables) = operator.raw_operator, operator.outputs
+    model, (labels, *tables) = fitted_model(operator.raw_operator), operator.outputs
     n_samples = operator.inputs[0].get_first_dimension()
     shapes = output_shapes(model, n_samples)
     label_type = StringTensorType if _classes(operator).dtype == object else Int64TensorType
     labels.set_type(label_type(shapes["label"]))
     for table in tables:
         is_own = table.raw_name == "scores"
-        table.type.shape = shapes["scores"] if is_own else [n_samples, len(model.classes_)]
+        table.type.shape = shapes["scores"] if is_own else [n_samples, len(model.classes)]
 
 
 def _write_nodes(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < OPSET:
         raise ValueError(f"target_opset must be at least {OPSET}. Got {container.target_opset}.")
-    model, (labels, *tables) = operator.raw_operator, operator.outputs
-    wants_scores = container.get_options(model, {"raw_scores": False})["raw_scores"]
+    model, (labels, *tables) = fitted_model(operator.raw_operator), operator.outputs
+    wants_scores = container.get_options(operator.raw_operator, {"raw_scores": False})["raw_scores"]
     graph = Graph(scope.get_unique_variable_name("svm"))
     (X,) = operator.inputs
     classifier = Classifier.of(model, Tensor(graph, X.full_name), guess_proto_type(X.type))
@@ -96,7 +90,7 @@ def _write_nodes(scope: Any, operator: Any, container: Any) -> None:
     for table in tables:
         dtype = np.float64 if isinstance(table.type, DoubleTensorType) else np.float32
         is_own = table.raw_name == "scores"  # skl2onnx's own output is "probabilities"
-        if is_calibrated(model) and not (is_own or wants_scores):
+        if model.calibration and not (is_own or wants_scores):
             results.append(classifier.probabilities(dtype))
         else:
             results.append(classifier.scores(dtype, reduce_two=is_own))
@@ -109,7 +103,7 @@ def _write_nodes(scope: Any, operator: Any, container: Any) -> None:
         )
 
 
-for _estimator in _ESTIMATORS:
+for _estimator in PUBLIC_ESTIMATORS:
     update_registered_converter(
         _estimator, _ALIAS, _set_output_types, _write_nodes, options=_OPTIONS
     )

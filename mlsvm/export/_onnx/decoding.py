@@ -5,22 +5,23 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
-from mlsvm._calibration.calibration import (
+from mlsvm._codes.code import Code
+from mlsvm._model.calibration import (
     LEAST_COUPLED,
     LEAST_PAIRWISE,
     TIE,
-    Calibrated,
+    Calibration,
     Coupling,
+    Lines,
     Sigmoids,
     Softmax,
 )
 from mlsvm._model.code_words import LARGEST_EXPONENT, NearestCodeWord
-from mlsvm._model.decoders import LEAD, Eliminations, HighestScore, Votes
+from mlsvm._model.decoders import LEAD, MARGIN_DIVISOR, Eliminations, HighestScore, Votes
 from mlsvm._typing import Indices
-from mlsvm.export._onnx.coupling import couple
+from mlsvm.export._onnx.conjugate_gradients import couple
 from mlsvm.export._onnx.graph import DOUBLE, INT64, Tensor
 from mlsvm.export._onnx.matrices import multiply
 
@@ -31,6 +32,11 @@ def log_expit(x: Tensor) -> Tensor:
     rounded = 1.0 + small
     # The last term restores what the sum lost, since ONNX has no log1p.
     return x.then("Min", 0.0) - rounded.then("Log") - (small - (rounded - 1.0)) / rounded
+
+
+def along(lines: Lines, scores: Tensor) -> Tensor:
+    """Return what ``lines.at`` does."""
+    return lines.slopes[:, None] * scores + lines.offsets[:, None]
 
 
 _LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
@@ -56,12 +62,12 @@ def _highest_score(decoder: HighestScore, raw: Tensor, n_classes: int) -> Tensor
 
 @class_scores.register
 def _votes(decoder: Votes, raw: Tensor, n_classes: int) -> Tensor:
-    pairs = NearestCodeWord.of(None, n_classes, "linear")
-    code = csr_array(pairs.positive - pairs.negative)
+    pairs = Code.of_pairs(n_classes)
+    code = pairs.members(1) - pairs.members(-1)
     # Class c is second in c pairs, and has their votes until they turn out to be positive.
     votes = multiply(code, (raw > 0.0).cast(DOUBLE)) + np.arange(n_classes, dtype=float)[:, None]
     margins = multiply(code, raw)
-    scores = votes + margins / (3.0 * (margins.then("Abs") + 1.0))
+    scores = votes + margins / (MARGIN_DIVISOR * (margins.then("Abs") + 1.0))
     return scores if decoder.break_ties else _raise_to_top(scores, votes.argmax(), n_classes)
 
 
@@ -73,27 +79,26 @@ def _eliminations(decoder: Eliminations, raw: Tensor, n_classes: int) -> Tensor:
 
 @class_scores.register
 def _nearest_code_word(decoder: NearestCodeWord, raw: Tensor, n_classes: int) -> Tensor:
-    loss = _LOSSES[decoder.loss]
-    total = multiply(decoder.positive, loss(raw)) + multiply(decoder.negative, loss(-raw))
-    return -total / decoder.n_entries[:, None]
+    loss, (positive, negative, n_entries) = _LOSSES[decoder.loss], decoder.sides
+    return -(multiply(positive, loss(raw)) + multiply(negative, loss(-raw))) / n_entries[:, None]
 
 
 @class_scores.register
-def _calibrated(decoder: Calibrated, raw: Tensor, n_classes: int) -> Tensor:
-    method, slopes, offsets = decoder.method, decoder.slopes[:, None], decoder.offsets[:, None]
-    if isinstance(method, Sigmoids):
-        scores = log_expit(class_scores(HighestScore(), slopes * raw + offsets, n_classes))
-    elif isinstance(method, Coupling):
-        pairwise = 1.0 / (1.0 + (-slopes * raw - offsets).then("Exp"))
-        coupled = couple(pairwise.then("Clip", LEAST_PAIRWISE, 1 - LEAST_PAIRWISE), n_classes)
-        scores = coupled.then("Clip", LEAST_COUPLED, 1.0).then("Log")
-    elif isinstance(method, Softmax):
-        scores = class_scores(method.decoder, raw, n_classes)
-        scores = slopes * (scores - scores.sum() / float(n_classes)) + offsets
-        scores = scores - scores.pick(scores.argmax())
-        scores = scores - scores.then("Exp").sum().then("Log")
-    else:
-        raise ValueError(f"The calibration {type(method).__name__} has no form in ONNX.")
+def _calibration(decoder: Calibration, raw: Tensor, n_classes: int) -> Tensor:
+    match decoder.link:
+        case Sigmoids():
+            scores = log_expit(class_scores(HighestScore(), along(decoder.lines, raw), n_classes))
+        case Coupling():
+            pairwise = 1.0 / (1.0 + (-along(decoder.lines, raw)).then("Exp"))
+            coupled = couple(pairwise.then("Clip", LEAST_PAIRWISE, 1 - LEAST_PAIRWISE), n_classes)
+            scores = coupled.then("Clip", LEAST_COUPLED, 1.0).then("Log")
+        case Softmax(inner):
+            scores = class_scores(inner, raw, n_classes)
+            scores = along(decoder.lines, scores - scores.sum() / float(n_classes))
+            scores = scores - scores.pick(scores.argmax())
+            scores = scores - scores.then("Exp").sum().then("Log")
+        case link:
+            raise ValueError(f"The calibration {type(link).__name__} has no form in ONNX.")
     highest = scores.pick(scores.argmax())
     return (scores > highest - TIE).then("Where", highest, scores)
 

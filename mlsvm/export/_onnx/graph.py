@@ -13,7 +13,7 @@ OPSET = 13
 BOOL, DOUBLE, INT64 = TensorProto.BOOL, TensorProto.DOUBLE, TensorProto.INT64
 
 _MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
-_FEWEST_VALUES_NARROWED = 64
+_FEWEST_VALUES_NARROWED = 64  # fewer would not repay the node that widens them again
 _NARROW_TYPES: dict[str, type] = {"float64": np.float32, "int64": np.int32}
 
 

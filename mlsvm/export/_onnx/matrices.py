@@ -15,6 +15,7 @@ from mlsvm.export._onnx.graph import Tensor
 
 # Fuller than this, a dense product is the faster, for a file at most a few times the size.
 _LEAST_DENSE_SHARE = 1 / 8
+_GROUPS_PER_DOUBLING = 2  # of a row's length, so that padding adds at most 41%
 
 
 def multiply(matrix: Any, columns: Tensor) -> Tensor:
@@ -47,7 +48,7 @@ def by_groups(matrix: Any, columns: Tensor, reduce: Callable[[Any, Tensor], Tens
     """
     matrix, graph = csr_array(matrix), columns.graph
     lengths = np.maximum(np.diff(matrix.indptr), 1)
-    groups = np.ceil(2 * np.log2(lengths))  # padding adds at most 41%
+    groups = np.ceil(_GROUPS_PER_DOUBLING * np.log2(lengths))
     parts = []
     for group in np.unique(groups):
         (rows,) = (groups == group).nonzero()

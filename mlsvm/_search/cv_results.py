@@ -1,47 +1,14 @@
 """The outcomes of all fits, laid out as `GridSearchCV`'s ``cv_results_``."""
 
 import warnings
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import FitFailedWarning
 
-from mlsvm._search.scoring import Scores
+from mlsvm._search.outcomes import Failure, Outcome
 from mlsvm._typing import Floats
-
-
-@dataclass
-class Outcome:
-    """How one candidate did on one fold. After a failed fit, every score is `error_score`."""
-
-    candidate: int
-    fold: int
-    fit_time: float
-    score_time: float
-    scores: dict[str, Scores]  # for "test", and perhaps "train"
-    fit_error: str | None = None
-
-
-def report_failures(outcomes: Sequence[Outcome], error_score: float | str) -> None:
-    """Warn if some fits failed, and raise if all did."""
-    errors = Counter(outcome.fit_error for outcome in outcomes if outcome.fit_error)
-    if not errors:
-        return
-    advice = "To debug, set error_score='raise'." + "".join(
-        f"\n\n{count} of them raised:\n{error}" for error, count in errors.items()
-    )
-    if errors.total() == len(outcomes):
-        raise ValueError(f"All the {len(outcomes)} fits failed. {advice}")
-    warnings.warn(
-        f"{errors.total()} fits failed out of a total of {len(outcomes)}, so their scores are set "
-        f"to {error_score}. {advice}",
-        FitFailedWarning,
-        stacklevel=3,
-    )
 
 
 def metric_names(outcomes: Sequence[Outcome]) -> list[str] | None:
@@ -50,12 +17,15 @@ def metric_names(outcomes: Sequence[Outcome]) -> list[str] | None:
     return next((list(named) for named in scores if isinstance(named, dict)), None)
 
 
-def tabulate(candidates: list[dict[str, Any]], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def tabulate(
+    candidates: list[dict[str, Any]], outcomes: Sequence[Outcome], error_score: float | str
+) -> dict[str, Any]:
     """Return ``cv_results_``."""
     outcomes = sorted(outcomes, key=lambda outcome: (outcome.candidate, outcome.fold))
     results: dict[str, Any] = {}
 
     def as_table(values: list[Any]) -> Floats:
+        values = [error_score if isinstance(value, Failure) else value for value in values]
         return np.array(values, float).reshape(len(candidates), -1)
 
     def summarise(key: str, table: Floats) -> None:

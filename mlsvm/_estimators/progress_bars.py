@@ -1,9 +1,28 @@
 """A progress bar that suits a terminal, a notebook or a log file."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TextIO
 
-_SECONDS_BETWEEN_LINES = 10
+from mlsvm._native.team import Team
+
+_SECONDS_BETWEEN_LINES = 10  # a long fit should not flood its log
+
+
+@contextmanager
+def showing_progress(team: Team, verbose: bool, n_problems: int, title: str) -> Iterator[None]:
+    """If `verbose`, show a bar of the problems that the team has finished."""
+    if not verbose:
+        yield
+        return
+    with progress_bar(n_problems, title, "machine") as bar:
+        team.report = lambda n_done: bar.update(n_done - bar.n)
+        try:
+            yield
+        finally:
+            team.report = None
+        bar.update(n_problems - bar.n)
 
 
 def progress_bar(total: int, title: str, unit: str) -> Any:

@@ -20,7 +20,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Data:
+class Dataset:
     """Samples and labels, in any container, with the keywords for `fit` and for the scorers."""
 
     X: Any
@@ -32,7 +32,7 @@ class Data:
     def arguments(self) -> tuple[Any, ...]:
         return (self.X,) if self.y is None else (self.X, self.y)
 
-    def part(self, rows: Indices, columns: Indices | None = None) -> Data:
+    def part(self, rows: Indices, columns: Indices | None = None) -> Dataset:
         """Return a copy of some rows. `columns` are the training rows, if X is pairwise."""
         n_samples = count_rows(self.X)
 
@@ -44,7 +44,7 @@ class Data:
 
         X = take_rows(self.X, rows) if columns is None else _take_block(self.X, rows, columns)
         y = None if self.y is None else take_rows(self.y, rows)
-        return Data(X, y, take_from(self.fit_params), take_from(self.score_params))
+        return Dataset(X, y, take_from(self.fit_params), take_from(self.score_params))
 
 
 def count_rows(array: Any) -> int:

@@ -1,6 +1,11 @@
-"""The parts of the estimators' docstrings that they share."""
+"""What makes an estimator public, and the parts of their docstrings that all share."""
 
 import inspect
+from typing import dataclass_transform
+
+from mlsvm._estimators.parameters import with_parameters
+
+PUBLIC_ESTIMATORS: list[type] = []  # every class marked as `public_estimator`
 
 _SECTIONS = {
     "parameters": """
@@ -96,11 +101,13 @@ margin_ : ndarray of shape (n_machines,)
 }
 
 
+@dataclass_transform(kw_only_default=True, eq_default=False)
 def public_estimator[Class: type](cls: Class) -> Class:
-    """Fill in the shared parts of a class's docstring, and have pickles name it in `mlsvm`."""
+    """Fill in a class's docstring and its `__init__`, and have pickles name it in `mlsvm`."""
     docstring = inspect.cleandoc(cls.__doc__ or "")
     for name, text in _SECTIONS.items():
         docstring = docstring.replace(f"{{{name}}}", text.strip())
     cls.__doc__ = docstring
     cls.__module__ = "mlsvm"
-    return cls
+    PUBLIC_ESTIMATORS.append(cls)
+    return with_parameters(cls)

@@ -1,5 +1,6 @@
 """A picture of a search's scores over two parameters."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
@@ -15,6 +16,7 @@ _SMALLEST_WRITTEN_LINE = (30, 12)  # in points
 _LUMINANCE = (0.3, 0.59, 0.11, 0)
 
 
+@dataclass(eq=False, repr=False)
 class SearchHeatmapDisplay:
     """A search's mean test scores over two parameters, with its `best_params_` outlined.
 
@@ -57,21 +59,15 @@ class SearchHeatmapDisplay:
     (3, 2)
     """
 
-    def __init__(
-        self,
-        scores: ArrayLike,
-        *,
-        x_values: Any,
-        y_values: Any,
-        best: tuple[int, int] | None = None,
-        n_resources: ArrayLike | None = None,
-        x_name: str = "gamma",
-        y_name: str = "C",
-        score_name: str = "Score",
-    ) -> None:
-        self.scores, self.x_values, self.y_values = scores, x_values, y_values
-        self.best, self.n_resources = best, n_resources
-        self.x_name, self.y_name, self.score_name = x_name, y_name, score_name
+    scores: ArrayLike
+    _: KW_ONLY
+    x_values: Any
+    y_values: Any
+    best: tuple[int, int] | None = None
+    n_resources: ArrayLike | None = None
+    x_name: str = "gamma"
+    y_name: str = "C"
+    score_name: str = "Score"
 
     @classmethod
     def from_estimator(

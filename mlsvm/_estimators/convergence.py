@@ -1,14 +1,11 @@
-"""Tell the user how the solvers are doing, and how they ended."""
+"""Tell the user how the solvers ended."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mlsvm._estimators.progress import progress_bar
-from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Solution
 from mlsvm._solvers.status import Status
 
@@ -40,19 +37,4 @@ def check_status(solution: Solution, folds: Sequence[Solution] = ()) -> None:
             share = (
                 f" on {counts[status]} of {len(statuses)} {subject}" if len(statuses) > 1 else ""
             )
-            warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=5)
-
-
-@contextmanager
-def showing_progress(team: Team, verbose: bool, n_problems: int, title: str) -> Iterator[None]:
-    """If `verbose`, show a bar of the problems that the team has finished."""
-    if not verbose:
-        yield
-        return
-    with progress_bar(n_problems, title, "machine") as bar:
-        team.report = lambda n_done: bar.update(n_done - bar.n)
-        try:
-            yield
-        finally:
-            team.report = None
-        bar.update(n_problems - bar.n)
+            warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=4)

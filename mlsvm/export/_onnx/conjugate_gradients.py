@@ -1,11 +1,10 @@
-"""Pairwise coupling: solve (Q + 1) p = 1 by conjugate gradients, as `_multiclass.coupling` does."""
+"""Pairwise coupling: solve (Q + 1) p = 1 by conjugate gradients, as `_model.coupling` does."""
 
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from mlsvm._model.coupling import RESIDUAL_TOLERANCE, STEPS_PER_CLASS
 from mlsvm.export._onnx.graph import DOUBLE, Tensor
-
-_TOLERANCE = 1e-30  # on the squared residual, relative to the first
 
 
 def couple(pairwise: Tensor, n_classes: int) -> Tensor:
@@ -27,7 +26,7 @@ def _solve(matrix: Tensor, own: Tensor, size: int) -> Tensor:
     diagonal = own + 1.0
     start = 1.0 / diagonal
     first = start.then("ReduceSum", [1])
-    enough = _TOLERANCE * first
+    enough = RESIDUAL_TOLERANCE * first
 
     def step(
         number: Tensor, solution: Tensor, residual: Tensor, direction: Tensor, current: Tensor
@@ -42,8 +41,8 @@ def _solve(matrix: Tensor, own: Tensor, size: int) -> Tensor:
         n_active = (following > enough).cast(DOUBLE).then("ReduceSum", keepdims=0)
         return n_active > 0.0, [solution, residual, direction, following]
 
-    zeros = 0.0 * own
-    return own.graph.repeat(step, [zeros, zeros + 1.0, start, first], DOUBLE, 4 * size)[0]
+    zeros, most_steps = 0.0 * own, STEPS_PER_CLASS * size
+    return own.graph.repeat(step, [zeros, zeros + 1.0, start, first], DOUBLE, most_steps)[0]
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
