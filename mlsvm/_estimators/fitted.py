@@ -96,7 +96,7 @@ def _cached[Value](
 ) -> Value:
     """Build a value, unless it was last built from the very same objects."""
     known, value = estimator._cache_.get(name, ((), None))
-    if len(known) != len(sources) or not all(map(operator.is_, known, sources)):
+    if len(known) != len(sources) or not all(map(operator.is_, known, sources, strict=True)):
         value = build()
         estimator._cache_[name] = sources, value
     return value

@@ -5,6 +5,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from helpers.estimators import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
@@ -29,8 +30,9 @@ from mlsvm._model.calibration import Calibration, Coupling, Lines, Sigmoids
 from mlsvm._model.coupling import couple
 from mlsvm._native.threads import working_team
 
-ALL = [getattr(mlsvm, name) for name in mlsvm.__all__ if name.endswith("SVC")]
-each_estimator = pytest.mark.parametrize("make", [make for make in ALL if make is not DAGSVC])
+each_estimator = pytest.mark.parametrize(
+    "make", [make for make in ESTIMATORS if make is not DAGSVC]
+)
 
 X, X_NEW, y, y_NEW = train_test_split(
     *make_blobs(400, centers=4, cluster_std=1.5, random_state=0), train_size=120, random_state=0
@@ -265,7 +267,7 @@ def test_unfinished_folds_are_reported():
     assert_coherent(model, X_NEW)
 
 
-@pytest.mark.parametrize("make", ALL)
+@pytest.mark.parametrize("make", ESTIMATORS)
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_scikit_learn_can_calibrate_any_estimator(make, n_classes):
     labels, new_labels = np.minimum(y, n_classes - 1), np.minimum(y_NEW, n_classes - 1)

@@ -2,16 +2,15 @@ import pickle
 
 import numpy as np
 import pytest
+from helpers.data import clouds
+from helpers.estimators import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 
-import mlsvm
 from mlsvm import OneVsOneSVC, OneVsRestSVC
 
-X, y = make_blobs(300, 8, centers=3, center_box=(-0.5, 0.5), random_state=0)
-ESTIMATORS = [getattr(mlsvm, name) for name in mlsvm.__all__ if name.endswith("SVC")]
+X, y = clouds(300, 8, separation=0.3)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

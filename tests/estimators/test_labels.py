@@ -5,7 +5,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers.estimators import blobs, for_each
+from helpers.data import blobs
+from helpers.estimators import for_each
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import KFold, cross_val_score
 

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from helpers.estimators import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import coo_matrix, csc_array, csr_array
 from scipy.special import expit
@@ -14,7 +15,6 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
-import mlsvm
 from mlsvm import OneVsRestSVC
 
 X_ALL, Y_ALL = make_multilabel_classification(600, n_classes=4, random_state=0)
@@ -133,12 +133,10 @@ def test_bad_targets_are_refused(y, parameters, reason):
 
 
 @pytest.mark.parametrize("convert", [np.array, csr_array])
-@pytest.mark.parametrize(
-    "name", [name for name in mlsvm.__all__ if name.endswith("SVC") and name != "OneVsRestSVC"]
-)
-def test_other_estimators_refuse_multilabel_targets_by_name(name, convert):
+@pytest.mark.parametrize("estimator", [each for each in ESTIMATORS if each is not OneVsRestSVC])
+def test_other_estimators_refuse_multilabel_targets_by_name(estimator, convert):
     with pytest.raises(ValueError, match=r"multilabel.*OneVsRestSVC"):
-        getattr(mlsvm, name)().fit(X, convert(Y))
+        estimator().fit(X, convert(Y))
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

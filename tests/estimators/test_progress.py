@@ -6,7 +6,8 @@ import sys
 import types
 
 import pytest
-from helpers.searching import ESTIMATORS, overlapping_classes
+from helpers.data import overlapping_classes
+from helpers.estimators import ESTIMATORS
 
 from mlsvm import OneVsOneSVC, PathSearchCV
 from mlsvm._estimators import progress_bars

@@ -5,7 +5,9 @@ import pickle
 import numpy as np
 import pytest
 import sklearn
-from helpers.searching import ESTIMATORS, TIGHT, assert_same_results, overlapping_classes
+from helpers.data import overlapping_classes
+from helpers.estimators import ESTIMATORS
+from helpers.searching import TIGHT, assert_same_results
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError

@@ -4,6 +4,7 @@ from types import ModuleType
 import numpy as np
 import onnx
 import pytest
+from helpers.estimators import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions
 from scipy import sparse
@@ -20,17 +21,14 @@ from sklearn.svm import SVC
 from mlsvm import (
     DAGSVC,
     ECOCSVC,
-    CrammerSingerSVC,
     GenSVC,
-    LeeLinWahbaSVC,
     OneVsOneSVC,
     OneVsRestSVC,
     PathSearchCV,
-    WestonWatkinsSVC,
 )
 from mlsvm._model.code_words import DECODING_LOSSES
 from mlsvm.export import to_onnx
-from mlsvm.export._onnx import distances
+from mlsvm.export._onnx import distances, raw_scores
 
 try:
     import skl2onnx
@@ -39,8 +37,6 @@ except ImportError:  # each release of it suits only some of scikit-learn's
 
 needs_skl2onnx = pytest.mark.skipif(skl2onnx is None, reason="skl2onnx cannot be imported")
 
-ESTIMATORS = [OneVsOneSVC, DAGSVC, OneVsRestSVC, ECOCSVC]
-ESTIMATORS += [CrammerSingerSVC, WestonWatkinsSVC, LeeLinWahbaSVC, GenSVC]
 PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not DAGSVC]
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian"]
 LARGEST = np.finfo(np.float32).max
@@ -367,6 +363,12 @@ def test_a_skl2onnx_that_does_not_suit_scikit_learn_is_named(monkeypatch):
     with pytest.raises(ImportError, match="fails to import beside scikit-learn"):
         to_onnx(pipeline)
     assert_same(pipeline[-1], new)
+
+
+def test_a_built_in_kernel_without_a_formula_is_refused_by_name(monkeypatch):
+    monkeypatch.delitem(raw_scores._FORMULAS, "laplacian")
+    with pytest.raises(ValueError, match='kernel="laplacian" has no formula'):
+        to_onnx(OneVsOneSVC(kernel="laplacian").fit(*blobs(3)[:2]))
 
 
 def test_a_search():

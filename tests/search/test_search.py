@@ -11,14 +11,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from helpers.searching import (
-    ESTIMATORS,
-    SENSITIVE,
-    TIGHT,
-    assert_same_results,
-    mean_size,
-    overlapping_classes,
-)
+from helpers.data import overlapping_classes
+from helpers.estimators import ESTIMATORS
+from helpers.searching import SENSITIVE, TIGHT, assert_same_results, mean_size
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import coo_matrix, csr_array, csr_matrix, dia_array
@@ -52,7 +47,7 @@ GRID = {"C": CS, "gamma": [0.1]}
 
 
 def compare(estimator, grid, data=(X, y), params=None, atol=1e-5, **options):
-    """Run both searches. Errors are raised, since otherwise a plain fit would cover for them."""
+    """Run both searches. Errors are raised, since otherwise equal failures would agree."""
     options = {"scoring": SENSITIVE, "error_score": "raise", "cv": 4} | options
     ours = PathSearchCV(estimator, grid, **options).fit(*data, **params or {})
     options.pop("n_jobs", None)
@@ -496,15 +491,16 @@ def test_failure_to_predict_costs_only_its_own_fold():
 
 @pytest.mark.filterwarnings("error:Scoring failed")
 @pytest.mark.parametrize("n_jobs", [None, 2])
-def test_failure_inside_a_parallel_loop(n_jobs, monkeypatch):
+@pytest.mark.parametrize("error", [MemoryError, ArithmeticError])
+def test_failure_inside_a_parallel_loop(n_jobs, error, monkeypatch):
     solve = OneVsRestSVC._solve
 
-    def run_out_of_memory(_):
-        raise MemoryError
+    def fail(_):
+        raise error
 
     def solve_or_fail(model, problem, settings, team):
         if model.gamma == 1:
-            team.map(run_out_of_memory, range(2))
+            team.map(fail, range(2))
         return solve(model, problem, settings, team)
 
     monkeypatch.setattr(OneVsRestSVC, "_solve", solve_or_fail)
