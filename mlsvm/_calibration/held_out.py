@@ -117,7 +117,7 @@ class HeldOut:
     ) -> Iterator[tuple[Scorer, Floats, Indices]]:
         """Yield each fold's model, and the shifts that level it, with blocks of its rows."""
         reserve = max((1 - _SHARE_OF_TIME) * self.team.time_left(), 0)
-        if self.team.time_left() < reserve:
+        if self.team.out_of_time():
             return
         margin = float(self._margins.min(initial=1))
         tol = self.tol * min(margin / WIDE_MARGIN, 1)  # as small as the scores vary

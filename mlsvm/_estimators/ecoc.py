@@ -34,10 +34,7 @@ class ECOCSVC(Reduction, Probabilistic):
     leaves it out. The class whose word is nearest to the machines' scores wins. The distance of two
     words is the number of machines in which they are on opposite sides.
 
-    Parameters
-    ----------
     {parameters}
-    {loss}
     code : str or array-like of shape (n_classes, n_machines), default="auto"
         A matrix of -1, 0 and +1 whose rows follow `classes_`, or a design for k classes:
 
@@ -72,12 +69,8 @@ class ECOCSVC(Reduction, Probabilistic):
 
         It can be changed on a fitted model. Probabilities do not depend on it, so it has no effect
         while ``probability=True``.
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
-    {machine_attributes}
     min_distance_ : int
         The least distance between two classes' words.
 

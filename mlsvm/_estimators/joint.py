@@ -64,21 +64,11 @@ class CrammerSingerSVC(JointMachine):
 
     C is LIBLINEAR's. With two classes, this is the binary SVM at 2 C.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import CrammerSingerSVC
-    >>> model = CrammerSingerSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     def _strategy(self) -> Formulation:
@@ -96,21 +86,11 @@ class WestonWatkinsSVC(JointMachine):
 
     kernlab and BSVM solve the same problem at 2 C. With two classes, so does the binary SVM.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import WestonWatkinsSVC
-    >>> model = WestonWatkinsSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     def _strategy(self) -> Formulation:
@@ -130,21 +110,11 @@ class LeeLinWahbaSVC(JointMachine):
     It needs that rich kernel, and nearly every row becomes a support vector, so with many classes
     it is the slowest machine. With two, its score is twice the binary SVM's at C / 2.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import LeeLinWahbaSVC
-    >>> model = LeeLinWahbaSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     def _strategy(self) -> Formulation:
@@ -165,25 +135,15 @@ class GenSVC(JointMachine):
     n rows; the nearest vertex is the highest score, and group weights are
     ``class_weight="balanced"``.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
     p : float, default=1.0
         The norm, from 1 to 2, that combines a row's errors.
     kappa : float, default=0.0
         Above -1. Towards -1, the Huber hinge becomes the plain one.
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import GenSVC
-    >>> model = GenSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     p: Annotated[float, _NORM] = 1.0

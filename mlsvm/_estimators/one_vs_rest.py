@@ -27,23 +27,11 @@ class OneVsRestSVC(Reduction, Probabilistic):
     ``decision_function(X) > 0``. `class_weight` weighs each column's zeros and ones, so a dict has
     the keys 0 and 1, and `class_weight_` has shape (n_labels, 2).
 
-    Parameters
-    ----------
     {parameters}
-    {loss}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
-    {machine_attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import OneVsRestSVC
-    >>> model = OneVsRestSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     >>> model.fit([[0], [1], [4], [5]], [[1, 0], [1, 0], [1, 1], [1, 1]]).predict([[0], [5]])
     array([[1, 0],
            [1, 1]])

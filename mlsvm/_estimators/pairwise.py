@@ -34,26 +34,14 @@ class OneVsOneSVC(_Pairwise, Probabilistic):
     plus its summed margin squeezed to less than a third of a vote. Probabilities come from a
     sigmoid for each pair (Platt) and pairwise coupling (Wu, Lin and Weng).
 
-    Parameters
-    ----------
     {parameters}
-    {loss}
     break_ties : bool, default=True
         Whether a tie in votes goes to the greater summed margin. Otherwise it goes to the first
         class, as in ``SVC``.
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
-    {machine_attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import OneVsOneSVC
-    >>> model = OneVsOneSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     break_ties: Annotated[bool, BOOLEAN] = True
@@ -70,17 +58,11 @@ class DAGSVC(_Pairwise):
     ``n_classes - 1`` machines for a row. `decision_function` evaluates them all: it returns
     one-vs-one's scores, with the winner raised to the top.
 
-    Parameters
-    ----------
     {parameters}
-    {loss}
     class_order : array-like of shape (n_classes,), default=None
         All the labels, in the order in which they line up. None is `classes_`.
 
-    Attributes
-    ----------
     {attributes}
-    {machine_attributes}
 
     Examples
     --------

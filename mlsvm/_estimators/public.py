@@ -7,8 +7,9 @@ from mlsvm._estimators.parameters import with_parameters
 
 PUBLIC_ESTIMATORS: list[type] = []  # every class marked as `public_estimator`
 
-_SECTIONS = {
-    "parameters": """
+_PARAMETERS = """
+Parameters
+----------
 C : float, default=1.0
     The cost of a margin error, multiplied by the row's sample weight and its class's weight.
     ``np.inf`` is the hard margin.
@@ -51,8 +52,10 @@ random_state : int or RandomState, default=None
     Seeds any random choices. None also gives the same model on every run.
 verbose : bool, default=False
     Whether to show a progress bar.
-""",
-    "attributes": """
+"""
+_ATTRIBUTES = """
+Attributes
+----------
 classes_ : ndarray of shape (n_classes,)
     The labels. One whose rows all have zero weight is listed, but never predicted.
 class_weight_ : ndarray of shape (n_classes,)
@@ -80,34 +83,47 @@ n_features_in_ : int
     The number of features seen in `fit`.
 feature_names_in_ : ndarray of shape (n_features,)
     Their names, if X had names that were all strings.
-""",
-    "loss": """
+"""
+_EXAMPLES = """
+Examples
+--------
+>>> from mlsvm import {name}
+>>> model = {name}().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+>>> model.predict([[0.5], [7.5]]).tolist()
+['a', 'c']
+"""
+_LOSS = """\
 loss : {"hinge", "squared_hinge"}, default="hinge"
     The cost of a margin error.
-""",
-    "probability": """
+"""
+_PROBABILITY = """\
 probability : bool, default=False
     Whether to calibrate probabilities, on the held-out scores of five folds. This enables
     `predict_proba` and `predict_log_proba`, and then `predict` and `decision_function` follow
     them. The probabilities are those of the data as weighted by sample and by class, as far as
     that costs little accuracy beside the raw scores.
-""",
-    "machine_attributes": """
+"""
+_MACHINE_ATTRIBUTES = """\
 code_matrix_ : ndarray of shape (n_classes, n_machines)
     Each class's side in each machine: -1, +1, or 0 if it takes no part.
 margin_ : ndarray of shape (n_machines,)
     The width of each machine's margin, ``2 / |w|``.
-""",
-}
+"""
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def public_estimator[Class: type](cls: Class) -> Class:
     """Fill in a class's docstring and its `__init__`, and have pickles name it in `mlsvm`."""
-    docstring = inspect.cleandoc(cls.__doc__ or "")
-    for name, text in _SECTIONS.items():
-        docstring = docstring.replace(f"{{{name}}}", text.strip())
-    cls.__doc__ = docstring
+    parameters, attributes = _PARAMETERS, _ATTRIBUTES
+    if hasattr(cls, "code_matrix_"):
+        parameters, attributes = parameters + _LOSS, attributes + _MACHINE_ATTRIBUTES
+    if hasattr(cls, "probability"):
+        parameters += _PROBABILITY
+    examples = _EXAMPLES.format(name=cls.__name__)
+    sections = {"parameters": parameters, "attributes": attributes, "examples": examples}
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "")
+    for name, text in sections.items():
+        cls.__doc__ = cls.__doc__.replace(f"{{{name}}}", text.strip())
     cls.__module__ = "mlsvm"
     PUBLIC_ESTIMATORS.append(cls)
     return with_parameters(cls)

@@ -1,6 +1,5 @@
 """A model's labels, scores and probabilities, computed a block of samples at a time."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,16 +15,11 @@ from mlsvm.export._onnx.raw_scores import raw_scores
 _VALUES_PER_BLOCK = 2**20  # in the largest tensor; the runtime keeps several such at once
 
 
-@dataclass
 class Classifier:
     """The nodes that all of a model's outputs share. Each method adds those of one output."""
 
-    model: Model
-    table: Tensor  # the float64 scores, of shape (n_samples, n_classes)
-
-    @classmethod
-    def of(cls, model: Model, X: Tensor, input_type: int) -> Classifier:
-        """Write the nodes that score X, whose elements are of the given ONNX type."""
+    def __init__(self, model: Model, X: Tensor, input_type: int) -> None:
+        """Write the nodes that make X, of the given ONNX type, a `table` of class scores."""
         graph, block = X.graph, X.graph.new_tensor()
         with graph.nested() as nodes:
             scores = _scores(model, block.then("Transpose").cast(DOUBLE)).then("Transpose")
@@ -36,7 +30,7 @@ class Classifier:
             [declare(block, input_type, [None, model.n_features])],
             [declare(scores, DOUBLE, [None, len(model.classes)])],
         )
-        return cls(model, _scan_blocks(X, body, model.n_features, len(model.classes)))
+        self.model, self.table = model, _scan_blocks(X, body, model.n_features, len(model.classes))
 
     def labels(self, classes: NDArray[Any]) -> Tensor:
         """Return `predict`'s result, in the type of `classes`."""
@@ -92,14 +86,12 @@ def convert(model: Model, title: str) -> ModelProto:
     """Return the whole ONNX model of one estimator."""
     graph, classes = Graph("svm"), storable_classes(model)
     X = Tensor(graph, "X")
-    classifier = Classifier.of(model, X, TensorProto.FLOAT)
+    classifier = Classifier(model, X, TensorProto.FLOAT)
     results = [classifier.labels(classes), classifier.scores(np.float32, reduce_two=True)]
     if model.calibration:
         results.append(classifier.probabilities(np.float32))
-    outputs = []
-    for result, (name, shape) in zip(
-        results, output_shapes(model, "n_samples").items(), strict=True
-    ):
+    outputs, shapes = [], output_shapes(model, "n_samples")
+    for result, (name, shape) in zip(results, shapes.items(), strict=True):
         output = Tensor(graph, name)
         graph.add_into([output], "Identity", result)
         dtype = classes.dtype if name == "label" else np.float32

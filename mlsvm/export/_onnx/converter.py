@@ -85,7 +85,7 @@ def _write_nodes(scope: Any, operator: Any, container: Any) -> None:
     wants_scores = container.get_options(operator.raw_operator, {"raw_scores": False})["raw_scores"]
     graph = Graph(scope.get_unique_variable_name("svm"))
     (X,) = operator.inputs
-    classifier = Classifier.of(model, Tensor(graph, X.full_name), guess_proto_type(X.type))
+    classifier = Classifier(model, Tensor(graph, X.full_name), guess_proto_type(X.type))
     results = [classifier.labels(_classes(operator))]
     for table in tables:
         dtype = np.float64 if isinstance(table.type, DoubleTensorType) else np.float32
