@@ -104,11 +104,10 @@ def _cached[Value](
 
 def _build_model(estimator: Any) -> Model:
     arrays = _fitted_arrays(estimator, are_trusted=False)
-    if arrays.coef.shape[0] != (n_outputs := estimator._count_outputs()):
-        raise ValueError(
-            f"The fitted arrays have {arrays.coef.shape[0]} rows, but this model's classes "
-            f"need {n_outputs}."
-        )
+    n_rows, n_outputs = arrays.coef.shape[0], estimator._count_outputs()
+    if n_rows != n_outputs:
+        name = "coef_" if arrays.kernel.function == "linear" else "dual_coef_"
+        raise ValueError(f"{name} has {n_rows} rows, but this model's classes need {n_outputs}.")
     indicator_dtype = getattr(estimator, "_indicator_dtype_", None)
     n_classes = 2 if indicator_dtype else len(estimator._trained_)  # each label is on or off
     decoder = estimator._decoder() if n_classes > 2 else HighestScore()
