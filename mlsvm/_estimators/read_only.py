@@ -1,5 +1,6 @@
 """Keep fitted arrays from being edited: predictions use copies, which an edit would not reach."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -27,4 +28,6 @@ def lock(value: Any) -> Any:
 
 def locked_copy(value: Any) -> Any:
     """Return a read-only matrix with the same values, and leave this one as it is."""
-    return lock(value.copy()) if arrays_of(value) else value
+    if isinstance(value, np.ndarray):
+        return lock(value.copy())
+    return lock(copy.deepcopy(value)) if arrays_of(value) else value  # even if it is malformed
