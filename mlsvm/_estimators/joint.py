@@ -1,57 +1,39 @@
 """The estimators that train all classes in one problem, and predict the highest score."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlsvm._estimators.docstrings import public_estimator
-from mlsvm._estimators.parameters import Rule, is_number
-from mlsvm._estimators.probability import PROBABILITY_RULES, Probabilistic
+from mlsvm._estimators.parameters import Requirement, is_number
+from mlsvm._estimators.probability import Probabilistic
+from mlsvm._estimators.public import public_estimator
+from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._native.team import Team
 from mlsvm._losses.formulation import Formulation
 from mlsvm._losses.crammer_singer import CrammerSinger
 from mlsvm._losses.gensvm import gensvm
 from mlsvm._solvers.problem import Problem, Settings, Solution
 
+_NORM = Requirement("a number from 1 to 2", lambda v: is_number(v) and 1 <= v <= 2)
+_KAPPA = Requirement("a finite number above -1", lambda v: is_number(v) and -1 < v < np.inf)
+
 
 class JointMachine(Probabilistic):
     """A score for each class, all summing to zero. Of two, only the difference is kept."""
 
-    _rules: ClassVar[dict[str, Rule]] = Probabilistic._rules | PROBABILITY_RULES
     _max_classes: ClassVar[int] = 5_000  # the solvers hold several arrays of rows by classes
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        probability: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
 
     @abstractmethod
     def _strategy(self) -> Formulation: ...
 
-    def _count_outputs(self) -> int:
-        return len(self._trained_) if len(self._trained_) > 2 else 1
+    def _strategy_for(self, targets: EncodedTargets) -> Formulation:
+        return self._strategy()
+
+    def _formulation(self) -> Formulation:
+        return self._strategy()
 
     def _solve(self, problem: Problem, settings: Settings, team: Team) -> list[Solution]:
         is_binary = problem.n_classes == 2
@@ -83,21 +65,11 @@ class CrammerSingerSVC(JointMachine):
 
     C is LIBLINEAR's. With two classes, this is the binary SVM at 2 C.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import CrammerSingerSVC
-    >>> model = CrammerSingerSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     def _strategy(self) -> Formulation:
@@ -115,21 +87,11 @@ class WestonWatkinsSVC(JointMachine):
 
     kernlab and BSVM solve the same problem at 2 C. With two classes, so does the binary SVM.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import WestonWatkinsSVC
-    >>> model = WestonWatkinsSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     def _strategy(self) -> Formulation:
@@ -149,21 +111,11 @@ class LeeLinWahbaSVC(JointMachine):
     It needs that rich kernel, and nearly every row becomes a support vector, so with many classes
     it is the slowest machine. With two, its score is twice the binary SVM's at C / 2.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import LeeLinWahbaSVC
-    >>> model = LeeLinWahbaSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
     def _strategy(self) -> Formulation:
@@ -184,58 +136,19 @@ class GenSVC(JointMachine):
     n rows; the nearest vertex is the highest score, and group weights are
     ``class_weight="balanced"``.
 
-    Parameters
-    ----------
     {parameters}
-    {probability}
     p : float, default=1.0
         The norm, from 1 to 2, that combines a row's errors.
     kappa : float, default=0.0
         Above -1. Towards -1, the Huber hinge becomes the plain one.
 
-    Attributes
-    ----------
     {attributes}
 
-    Examples
-    --------
-    >>> from mlsvm import GenSVC
-    >>> model = GenSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
-    >>> model.predict([[0.5], [7.5]]).tolist()
-    ['a', 'c']
+    {examples}
     """
 
-    _rules: ClassVar[dict[str, Rule]] = JointMachine._rules | {
-        "p": Rule("a number from 1 to 2", lambda value: is_number(value) and 1 <= value <= 2),
-        "kappa": Rule(
-            "a finite number above -1", lambda value: is_number(value) and -1 < value < np.inf
-        ),
-    }
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        p: float = 1.0,
-        kappa: float = 0.0,
-        fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        probability: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store_parameters(locals())
+    p: Annotated[float, _NORM] = 1.0
+    kappa: Annotated[float, _KAPPA] = 0.0
 
     def _strategy(self) -> Formulation:
         return gensvm(float(self.p), float(self.kappa))
