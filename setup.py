@@ -24,6 +24,8 @@ GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-trapping-math", "-fno-math-errno"
 GNU_FLAGS += ["-fvisibility=hidden", "-pthread", "-Wno-unused-function"]
 # Clang unrolls the loops over a panel's lanes before it vectorises, and then leaves them scalar.
 CLANG_PANEL_FLAGS = ["-fno-unroll-loops"]
+# The loops pass constants to their inline functions, to keep sums in registers.
+ALWAYS_INLINE = "inline __attribute__((always_inline))"
 MSVC_FLAGS = ["/std:c++17", "/O2"]
 SANITIZER_FLAGS = ["-O1", "-g1", "-fsanitize=address", "-D_GLIBCXX_ASSERTIONS"]
 
@@ -87,6 +89,8 @@ class BuildExtensions(build_ext):
         )
         for extension in self.extensions:
             extension.extra_compile_args += MSVC_FLAGS if is_msvc else GNU_FLAGS
+            if not is_msvc and extension.name.endswith("_loops"):
+                extension.define_macros.append(("CYTHON_INLINE", ALWAYS_INLINE))
             if is_clang and fnmatch(extension.name, "mlsvm._kernels.*.panel_loops"):
                 extension.extra_compile_args += CLANG_PANEL_FLAGS
             if SANITIZE:

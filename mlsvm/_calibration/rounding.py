@@ -15,7 +15,6 @@ from mlsvm._typing import Floats, Indices
 _LOGIT_ERROR = 1e-7  # the most that rounding may move a log-probability
 _SAFE_SLOPE = 10.0  # is always allowed, since scores of the usual size need nearly as much
 _LEAST_SIZE = 1e-250  # keeps the slopes of a model that is all zeros finite
-_BOUNDED_KERNELS = ("rbf", "laplacian", "sigmoid")
 _N_ROWS = 7  # enough for a median that passes over outliers
 
 
@@ -48,7 +47,7 @@ def mean_margins(solution: Solution) -> Floats:
 def _typical_value(problem: Problem, rows: Indices, team: Team) -> float:
     """Return the size of the kernel between a typical row and itself."""
     kernel, X = problem.kernel, problem.X
-    if kernel.function in _BOUNDED_KERNELS:
+    if kernel.is_bounded:
         return 1.0
     rows = rows[:: 1 + len(rows) // _N_ROWS]
     identity, zeros = csr_array(np.eye(len(rows))), np.zeros(len(rows))

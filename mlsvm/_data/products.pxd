@@ -3,6 +3,8 @@
 
 from cython cimport floating
 
+from mlsvm._native.memory cimport keep_in_order
+
 ctypedef fused other_floating:
     float
     double
@@ -38,6 +40,7 @@ cdef inline void sparse_dots(
     for lane in range(n_lanes):
         sums[lane] = 0
     for j in range(count):
+        keep_in_order()  # so that it is the lanes that are vectorised
         slot = columns[j] if slots == NULL else slots[columns[j]]
         add_products(<other_floating>values[j], table + slot * stride, &sums[0], n_lanes, manhattan)
     for lane in range(n_lanes):

@@ -39,12 +39,14 @@ cdef inline void typed_dots(
                 values + j, view.columns + j, rows[i].length, weights, stride
             )
         return
-    while j + N_LANES <= count:  # two sums take turns, so that neither waits for the other
+    while j + N_LANES <= count:
         for i in range(n_rows):
-            even[i], odd[i] = odd[i], even[i] + (
-                centred(values + rows[i].start, centre, j) * load(weights + j)
-            )
+            even[i] = even[i] + centred(values + rows[i].start, centre, j) * load(weights + j)
         j += N_LANES
+        if j + N_LANES <= count:  # a second sum, so that neither waits for the other
+            for i in range(n_rows):
+                odd[i] = odd[i] + centred(values + rows[i].start, centre, j) * load(weights + j)
+            j += N_LANES
     for j in range(j, min(j + N_LANES - 1, count)):
         for i in range(n_rows):
             rest[i] += (values[rows[i].start + j] - centre[j]) * weights[j]

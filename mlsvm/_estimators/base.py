@@ -21,9 +21,10 @@ from mlsvm._estimators.targets import EncodedTargets, read_targets
 from mlsvm._estimators.teams import thread_request
 from mlsvm._estimators.training import pose_path
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel, resolve_gamma
+from mlsvm._losses.formulation import Formulation
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
-from mlsvm._solvers.problem import Formulation, Machines, Problem, Settings, Solution
+from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
 
 try:
     from sklearn.utils.metadata_routing import AutoRequestMixin

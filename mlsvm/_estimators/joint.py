@@ -11,10 +11,10 @@ from mlsvm._estimators.parameters import Requirement, is_number
 from mlsvm._estimators.probability import Probabilistic
 from mlsvm._estimators.public import public_estimator
 from mlsvm._estimators.targets import EncodedTargets
-from mlsvm._native.team import Team
-from mlsvm._losses.formulation import Formulation
 from mlsvm._losses.crammer_singer import CrammerSinger
+from mlsvm._losses.formulation import Formulation
 from mlsvm._losses.gensvm import gensvm
+from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Settings, Solution
 
 _NORM = Requirement("a number from 1 to 2", lambda v: is_number(v) and 1 <= v <= 2)

@@ -14,10 +14,10 @@ from mlsvm._estimators.parameters import N_JOBS, check_parameter
 from mlsvm._estimators.samples import converted, needs_conversion, validate_samples
 from mlsvm._estimators.targets import unboxed
 from mlsvm._estimators.teams import lent_or_new_team
+from mlsvm._losses.formulation import Formulation
 from mlsvm._model.decoders import Decoder, HighestScore, split_rows
 from mlsvm._model.model import Model
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Formulation
 from mlsvm._typing import Floats, Indices
 
 type _ModelMethod = Callable[[Model, Any, Team], Any]

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from mlsvm._data.centre import dense_centre, less_centre, sparse_centre
-from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._data.rows import Rows
 from mlsvm._data.used_columns import UsedColumns
+from mlsvm._kernels.dense_rows import dense_rows
 from mlsvm._kernels.gram import CallableGram, FormulaGram, Gram, StoredGram, read_kernel_values
 from mlsvm._kernels.kernel import FAMILIES, MAX_MAGNITUDE, Kernel
 from mlsvm._kernels.prepared import PreparedRows

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import gen_batches
 
+from mlsvm._data.scores import sparse_scores
 from mlsvm._kernels.basis import Basis
 from mlsvm._kernels.evaluation import (
     Coefficients,
@@ -16,7 +17,6 @@ from mlsvm._kernels.evaluation import (
     scores_side_by_side,
 )
 from mlsvm._kernels.gram import Gram
-from mlsvm._data.scores import sparse_scores
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats
 

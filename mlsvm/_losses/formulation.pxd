@@ -41,6 +41,7 @@ cdef class Formulation:
     cdef double dual_norm(self, const DualRow* row) noexcept nogil
     cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil
     cdef double violation(self, const DualRow* row) noexcept nogil
+    cdef double gap(self, const DualRow* row, double violation) noexcept nogil
     cdef double slack(self, const DualRow* row) noexcept nogil
     cdef void smoothed_gradient(self, const DualRow* row, double width, double* out) noexcept nogil
     cdef void smoothed_hessian(

@@ -146,6 +146,14 @@ cdef class Formulation:
             worst = max(worst, -gradient if row.multipliers[c] > 0 else 0)
         return worst
 
+    cdef double gap(self, const DualRow* row, double violation) noexcept nogil:
+        """Return the row's part of the duality gap. An estimate from its violation will do."""
+        cdef Py_ssize_t c
+        cdef double gap = self.loss(row) + self.conjugate(row)
+        for c in range(row.count):
+            gap -= row.multipliers[c] * row.errors[c] if row.multipliers[c] else 0
+        return gap
+
     cdef double slack(self, const DualRow* row) noexcept nogil:
         """Return roughly how far the errors of a row without violation may move, and leave none."""
         cdef double error, slack = INFINITY

@@ -141,6 +141,9 @@ cdef class NormOfHinges(Formulation):
                 worst = max(worst, -error)
         return worst
 
+    cdef double gap(self, const DualRow* row, double violation) noexcept nogil:
+        return row.cost * hinge(violation, self.ridge, 1)  # the true one costs half a step
+
     cdef void smoothed_gradient(self, const DualRow* row, double width, double* out) noexcept nogil:
         cdef Expanded loss = Expanded(row.count, self.p, width, row.cost, 0, out, row.scratch)
         differentiate(&loss, row.errors)
@@ -158,15 +161,15 @@ cdef class NormOfHinges(Formulation):
 cdef inline void differentiate(Expanded* loss, const double* errors) noexcept nogil:
     cdef Py_ssize_t c
     cdef double p = loss.p, width = loss.width, power_sum = 0, factor = 0, huber, weight
-    cdef double peak = hinge(highest_of(errors, loss.count), width, 1)
+    cdef double slope = 1 / width, peak = hinge(highest_of(errors, loss.count), width, 1)
     for c in range(loss.count):
         loss.gradient[c] = loss.diagonal[c] = 0
         if errors[c] > 0 and peak > 0:
             huber = hinge(errors[c], width, 1)
             weight = power(huber / peak, p - 1)
-            power_sum += weight * huber / peak
-            loss.gradient[c] = weight * min(errors[c] / width, 1)
-            loss.diagonal[c] = (2 * p - 1) / width if errors[c] < width else (p - 1) / huber
+            power_sum += weight * (huber / peak)
+            loss.gradient[c] = weight * min(errors[c] * slope, 1)
+            loss.diagonal[c] = (2 * p - 1) * slope if errors[c] < width else (p - 1) / huber
             loss.diagonal[c] *= weight
     if power_sum > 0:
         factor = loss.weight / power(power_sum, 1 - 1 / p)

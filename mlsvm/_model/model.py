@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit
 
+from mlsvm._losses.formulation import Formulation
 from mlsvm._model.arrays import FittedArrays
 from mlsvm._model.calibration import Calibration
 from mlsvm._model.decoders import Decoder
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Formulation
 from mlsvm._typing import Floats, Indices
 
 UNDERFLOW = -750.0  # its exponential is exactly zero

@@ -28,8 +28,10 @@ cdef extern from * nogil:
     };
     struct UnsetByte { char value; UnsetByte() {} };
     #ifdef __GNUC__
-    #define fetch_line(address) __builtin_prefetch(address)
+    #define keep_in_order() __asm__ volatile("")
+    #define fetch_line(address) do { __builtin_prefetch(address); keep_in_order(); } while (0)
     #else
+    #define keep_in_order()
     #define fetch_line(address)
     #endif
     """
@@ -38,6 +40,8 @@ cdef extern from * nogil:
     cppclass UnsetByte:
         pass
     void fetch_line(const void* address)
+    # GCC may neither drop a function that has this, nor interleave the turns of its loop.
+    void keep_in_order()
 
 ctypedef vector[double, Aligned[double]] Buffer
 ctypedef vector[UnsetByte, Aligned[UnsetByte]] Scratch

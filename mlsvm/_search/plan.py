@@ -17,7 +17,7 @@ from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.parameters import COST, check_parameters
 from mlsvm._estimators.public import PUBLIC_ESTIMATORS
 from mlsvm._estimators.training import Training, pose_path
-from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA
+from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from mlsvm._native.team import Team
 from mlsvm._search.dataset import Dataset, Fold
 
@@ -118,7 +118,7 @@ def _can_follow_path(model: Any) -> bool:
     except ValueError:
         return False
     may_stop_early = model.max_iter != -1 or model.max_time is not None
-    is_convex = model.kernel != "sigmoid" and not (model.kernel == "poly" and model.coef0 < 0)
+    is_convex = Kernel(model.kernel, coef0=model.coef0).is_definite
     is_our_own = type(model) in PUBLIC_ESTIMATORS  # a subclass may fit or predict in its own way
     return is_convex and not may_stop_early and is_our_own
 

@@ -141,7 +141,13 @@ class Solution:
 
     @classmethod
     def of_joint(
-        cls, dual_coef: csr_array, intercept: Floats, squared_norm: Floats, n_iter: int, duality_gap: float, status: int
+        cls,
+        dual_coef: csr_array,
+        intercept: Floats,
+        squared_norm: Floats,
+        n_iter: int,
+        duality_gap: float,
+        status: int,
     ) -> Solution:
         figures = np.int64([n_iter]), np.float64([duality_gap]), np.int8([status])
         return cls(dual_coef, intercept, squared_norm, *map(np.asarray, figures))

@@ -5,8 +5,8 @@ import numpy as np
 cdef double ROUND_EFFORT = 2000  # what a round that Python steers costs beside its steps, in steps
 
 # A relative gap pins the scores down less than SMO's rule does, by about its square root. So below
-# this many values, the scores' error is made to shrink with the problem, at no noticeable cost.
-cdef double FULL_GAP_SIZE = 200_000
+# this many values, the aim shrinks smoothly with the problem, at no noticeable cost.
+cdef double FULL_GAP_SIZE = 100_000
 cdef double FEW_CLASSES = 10  # beyond which each value costs more time
 cdef double LEAST_SHARE_OF_TOL = 1e-4  # there the scores are as close as SMO's
 cdef double SMALLEST_GAP = 1e-12  # that float64 can show
@@ -30,7 +30,7 @@ cpdef double stretch_to_try(double linear_term, double squared_norm, double room
 def gap_to_aim_at(double tol, double n_values, double n_classes):
     """Return the linear solvers' aim. They are content with `tol` where it proves out of reach."""
     cdef double size = n_values * max(1, n_classes / FEW_CLASSES) / FULL_GAP_SIZE
-    return max(tol * min(max(size**2, LEAST_SHARE_OF_TOL), 1), SMALLEST_GAP)
+    return max(tol * min(max(size**3, LEAST_SHARE_OF_TOL), 1), SMALLEST_GAP)
 
 
 def closes_gaps(solution, double highest_cost, double tol):

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlsvm._estimators.fitted import fitted_model
 from mlsvm._estimators.predictor import answer
+from mlsvm._losses.objective import Objective
 from mlsvm._model.model import Model
 from mlsvm._typing import Floats
 
@@ -21,7 +22,8 @@ def clearance(estimator: Any, X: Any) -> Floats:
         if model.formulation is None:
             return np.max([(raw[:, own] * signs).min(axis=1) for own, signs in sides], axis=0)
         scores = np.hstack([-raw, raw]) / 2 if raw.shape[1] == 1 else raw
-        errors = model.formulation.errors(scores, scores.argmax(axis=1))
-        return 1 - errors.max(axis=1) / model.formulation.margin(scores.shape[1])
+        k = scores.shape[1]
+        objective = Objective(model.formulation, scores.argmax(axis=1), np.ones(len(scores)), k)
+        return 1 - objective.errors(scores).max(axis=1) / model.formulation.margin(k)
 
     return answer(estimator, X, of_block)

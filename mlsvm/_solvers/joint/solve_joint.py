@@ -25,7 +25,9 @@ def solve_joint(basis: Basis, problem: Problem, settings: Settings, team: Team) 
     def is_pending(variant: int) -> bool:
         return variant not in solutions or solutions[variant].status[0] == Status.NEEDS_FLOAT64
 
-    def train(ascent: BlockAscent, n_iter: int, objective: Objective, guess: Floats | None) -> Solution:
+    def train(
+        ascent: BlockAscent, n_iter: int, objective: Objective, guess: Floats | None
+    ) -> Solution:
         return Rounds(ascent, objective, settings, n_iter).solve(guess)
 
     def solve_pending(gram: Gram) -> bool:

@@ -163,7 +163,8 @@ cdef class Lockstep(Sweeper):
                     residuals[lane] -= values[lane]
                     n_free[lane] += 1
         for lane in range(self.n_machines):
-            self.weights[intercept_at(self.problem, lane)] += (
+            self.excesses[lane] = self.weights[intercept_at(self.problem, lane)]
+            self.weights[intercept_at(self.problem, lane)] = (
                 residuals[lane] / max(n_free[lane], 1) / self.problem.view.constant
             )
         return 0

@@ -231,13 +231,9 @@ cdef class ManyClassSweeper(Sweeper):
     cdef inline double _row_gap(
         self, const DualRow* row, double violation, bint is_stretched
     ) noexcept nogil:
-        cdef Py_ssize_t c
         if is_stretched:
             return violation * (total_of(row.multipliers, row.count) or 1 / self.problem.spread)
-        cdef double gap = self.formulation.loss(row) + self.formulation.conjugate(row)
-        for c in range(row.count):
-            gap -= row.multipliers[c] * row.errors[c]
-        return gap
+        return self.formulation.gap(row, violation)
 
     cdef inline void _shrink(self, Visit* visit) noexcept nogil:
         """Retire the measured row's constraints that press on a bound by more than the limit."""

@@ -40,7 +40,9 @@ def solve_linear(problem: Problem, settings: Settings, team: Team) -> list[Solut
 
     def solve_variant(index: int) -> Solution:
         parent = problem.parents[index]
-        part = problem.variant(index, problem.initial if parent < 0 else solutions[parent].dual_coef)
+        part = problem.variant(
+            index, problem.initial if parent < 0 else solutions[parent].dual_coef
+        )
         if isinstance(problem.strategy, Machines):
             solution = train_machines(rows, part, settings, aim, team)
         else:

@@ -128,6 +128,7 @@ cdef class TwoClassSweeper(Sweeper):
         cdef Coordinate* active = self.active.data()
         cdef double* multipliers = self.working.multipliers.data()
         cdef Py_ssize_t i, n_kept = 0, count = self.active.size()
+        cdef double unit_ridge = self.problem.formulation.ridge, unit_top = self.problem.formulation.top
         cdef double sign, error, ridge, top, old, new
         cdef Coordinate* each
         shuffle(active, count, &self.random_state)
@@ -140,12 +141,14 @@ cdef class TwoClassSweeper(Sweeper):
             active[n_kept] = active[i]
             each = &active[n_kept]
             sign, old = copysign(1, each.signed_cost), multipliers[each.place]
-            ridge = self.problem.formulation.ridge / fabs(each.signed_cost)
-            top = self.problem.formulation.top * fabs(each.signed_cost)
+            ridge = unit_ridge / fabs(each.signed_cost) if unit_ridge else 0
+            top = unit_top * fabs(each.signed_cost)
             error = 1 - sign * dot(view, each.row, weights, 1)
             new = step_multiplier(old, error, each.step_size, ridge, top)
-            n_kept += new != old or fabs(error - ridge * old) <= self.limit
-            if new != old:
+            if new == old:
+                n_kept += fabs(error - ridge * old) <= self.limit
+            else:
+                n_kept += 1
                 add(view, each.row, sign * (new - old), weights, 1)
                 multipliers[each.place] = new
                 if is_stretched:
