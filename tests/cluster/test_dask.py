@@ -64,8 +64,7 @@ def client(cluster):
 @pytest.fixture
 def any_size(monkeypatch):
     """Let problems count as large that are quick to solve."""
-    monkeypatch.setattr(spreading, "_LEAST_WORK", 0)
-    monkeypatch.setattr(spreading, "_LEAST_WORK_PER_MACHINE", 0)
+    monkeypatch.setattr(spreading, "suits_cluster", lambda problem: True)
 
 
 def witness(folder, dies=False):

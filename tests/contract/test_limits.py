@@ -151,7 +151,7 @@ def test_a_joint_machine_soon_gives_up_on_a_hopeless_problem(model):
 
 
 def test_auto_solves_a_joint_machine_of_few_rows_and_many_weights_without_newton(monkeypatch):
-    monkeypatch.delattr(dispatch.linear, "solve")
+    monkeypatch.delattr(dispatch, "solve_linear")
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(21, 28))[rng.integers(21, size=65)], np.arange(65) % 30
     assert LeeLinWahbaSVC(kernel="linear", C=72).fit(X, y).duality_gap_[0] <= 1e-3

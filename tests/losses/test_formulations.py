@@ -23,7 +23,7 @@ each_formulation = pytest.mark.parametrize("formulation", FORMULATIONS.values(),
 def one_row(formulation, n_classes, cost):
     """Return the objective of a row of class 0."""
     simplest = formulation.simplest_form(n_classes, is_hard=cost == np.inf)
-    return Objective(simplest, np.array([0]), np.array([cost if cost < np.inf else 1]), n_classes)
+    return Objective(simplest, np.array([0]), np.array([cost if cost < np.inf else 1.0]), n_classes)
 
 
 def fenchel_gap(objective, multipliers, errors):

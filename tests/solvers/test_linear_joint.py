@@ -33,7 +33,7 @@ each_method = pytest.mark.parametrize("method", LINEAR_METHODS)
 def solve(X, y, formulation, method, costs=1.0, tol=1e-3, max_iter=-1, **options):
     """Return the problem and its solutions, for a cost or for one or more rows of costs."""
     rows = np.argsort(y, kind="stable")
-    costs = np.atleast_2d(costs * np.ones(len(y)))[:, rows]
+    costs = np.atleast_2d(costs * np.ones(len(y))).take(rows, axis=1)
     X = X if sparse.issparse(X) else np.ascontiguousarray(X)
     class_start = np.r_[0, np.bincount(y).cumsum()]
     problem = Problem(X, Kernel("linear"), formulation, rows, class_start, costs, **options)

@@ -18,7 +18,7 @@ from mlsvm._solvers.results cimport Results, SparseVector, Summary, append, rest
 from mlsvm._solvers.sides cimport Sides
 from mlsvm._solvers.stopping cimport Status, fair_deadline
 
-from mlsvm._losses.two_class import two_class_loss
+from mlsvm._losses.two_sided import two_class_loss
 from mlsvm._solvers.choice import suits_lockstep
 from mlsvm._solvers.deadlines import passes, share_of_time
 from mlsvm._solvers.linear.lockstep_loops import sweep_in_lockstep

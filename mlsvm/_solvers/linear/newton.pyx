@@ -11,6 +11,7 @@ The scales of the features matter little, and a huge cost is approached by stage
 """
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 
 from mlsvm._data.vector_loops cimport add_scaled, inner
@@ -59,7 +60,7 @@ cdef class Newton(Method):
     cdef int reset(self, double deadline) except -1 nogil:
         Method.reset(self, deadline)
         cdef double ridge = self.problem.formulation.ridge, margin = self.problem.margin
-        self.widest = self.problem.typical_cost * self.problem.spread / FIRST_STIFFNESS
+        self.widest = min(self.problem.typical_cost * self.problem.spread, DBL_MAX) / FIRST_STIFFNESS
         if self.problem.is_hard:
             self.narrowest = NARROWEST**2 * self.widest
         else:

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, copysign, fabs
 from mlsvm._data.row_loops cimport LOOKAHEAD, add, dot
 from mlsvm._data.rows cimport Row, View, prefetch
 from mlsvm._losses.hinge cimport step_multiplier
-from mlsvm._losses.two_class cimport ScoredRows, best_shift
+from mlsvm._losses.two_sided cimport ScoredRows, best_shift
 from mlsvm._native.memory cimport fetch_line
 from mlsvm._native.random cimport shuffle
 from mlsvm._native.vector cimport vector

@@ -27,7 +27,7 @@ from mlsvm._solvers.smo.machine cimport Machine, set_bounds, summarise, write_du
 from mlsvm._solvers.smo.round cimport SMALL_PROBLEM, RoundMemory
 from mlsvm._solvers.stopping cimport Limits, Status, fair_deadline
 
-from mlsvm._losses.two_class import two_class_loss
+from mlsvm._losses.two_sided import two_class_loss
 from mlsvm._solvers.deadlines import passes
 from mlsvm._solvers.precision import solve_in_rising_precision
 
