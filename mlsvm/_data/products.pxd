@@ -52,8 +52,8 @@ cdef inline void add_products(
 ) noexcept nogil:
     """Add one feature's product with each lane, or with `manhattan` their overlap.
 
-    The overlap is the smaller magnitude if the signs agree, else zero. It gives the Manhattan
-    distance the form of the squared Euclidean one, ``|a| + |b| - 2 a.b``, to which zeros add nothing.
+    The overlap is the smaller magnitude if the signs agree, else zero. The Manhattan distance
+    is then ``|a| + |b| - 2 a.b``, as the squared Euclidean one is, and zeros add nothing.
     """
     cdef floating zero = 0, one = 1, clipped
     cdef floating low = value if value < zero else zero, high = value if value > zero else zero

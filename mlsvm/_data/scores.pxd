@@ -12,8 +12,8 @@ cdef struct Layout:
 
 
 cdef int score_rows(
-    const View* view, const Row* rows, Py_ssize_t count, const double* weights, Py_ssize_t n_outputs,
-    double* scores, Team team, int thread,
+    const View* view, const Row* rows, Py_ssize_t count, const double* weights,
+    Py_ssize_t n_outputs, double* scores, Team team, int thread,
 ) except -1 nogil
 
 

@@ -30,8 +30,8 @@ def sparse_scores(X, const double[:, ::1] weights, Team team):
 
 
 cdef int score_rows(
-    const View* view, const Row* rows, Py_ssize_t count, const double* weights, Py_ssize_t n_outputs,
-    double* scores, Team team, int thread,
+    const View* view, const Row* rows, Py_ssize_t count, const double* weights,
+    Py_ssize_t n_outputs, double* scores, Team team, int thread,
 ) except -1 nogil:
     """Fill `scores`, of shape (count, n_outputs). The weights are as `layout_for` has them."""
     cdef Scoring scoring = Scoring(view, rows, weights, n_outputs, scores)

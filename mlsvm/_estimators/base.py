@@ -136,7 +136,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
 
     def _make_kernel(self, X: Any, targets: EncodedTargets, team: Team) -> Kernel:
         gamma = 0.0
-        if self.kernel in KERNELS_WITH_GAMMA:
+        if isinstance(self.kernel, str) and self.kernel in KERNELS_WITH_GAMMA:
             rows, weights = targets.rows, targets.sample_weight
             gamma = resolve_gamma(self.gamma, self.kernel, X, rows, weights, team)
         return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))

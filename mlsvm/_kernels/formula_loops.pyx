@@ -1,7 +1,7 @@
 """Turn products of rows into kernel values. The rows are already scaled by gamma.
 
-Each loop serves both precisions, and has no call or branch, so that it vectorises. Literals are cast
-to `floating`, or C would widen the float32 loops to float64.
+Each loop serves both precisions, and has no call or branch, so that it vectorises. Literals are
+cast to `floating`, or C would widen the float32 loops to float64.
 """
 
 from cython cimport floating

@@ -55,7 +55,8 @@ cdef class KernelMatrix:
         cdef Py_ssize_t i, n_cached = 0
         if n_members == 0:
             return 0
-        cdef double n_skipped = min(<double>self.targets.size() / n_members, <double>VALUES_PER_LINE)
+        cdef double n_skipped = <double>self.targets.size() / n_members
+        n_skipped = min(n_skipped, <double>VALUES_PER_LINE)
         sort(members, members + n_members)
         if n_skipped == 1 or PICK_VALUE + READ_VALUE * n_skipped < self.gram.cost:
             n_cached = self._copy_cached(members, n_members, out)

@@ -68,7 +68,9 @@ cdef class PreparedRows:
         cdef Py_ssize_t size = PANEL_WIDTH * items_per_task(panel_cost)
         return team.for_ranges(fill_targets, &packing, rows.count, size, thread)
 
-    cdef void _fill_targets(self, Targets targets, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef void _fill_targets(
+        self, Targets targets, Py_ssize_t first, Py_ssize_t stop
+    ) noexcept nogil:
         cdef Py_ssize_t t
         for t in range(first, stop):
             store(<char*>targets.norms, t, self.norm_of_row[targets.rows.indices[t]], self.single)
@@ -88,7 +90,9 @@ cdef class PreparedRows:
         raise NotImplementedError
 
 
-cdef int fill_targets(void* context, Py_ssize_t first, Py_ssize_t stop, int _thread) except -1 nogil:
+cdef int fill_targets(
+    void* context, Py_ssize_t first, Py_ssize_t stop, int _thread
+) except -1 nogil:
     cdef Packing* packing = <Packing*>context
     (<PreparedRows>packing.rows)._fill_targets(packing.targets, first, stop)
     return 0

@@ -25,7 +25,9 @@ cdef class SparseRows(PreparedRows):
 
     def __init__(self, Rows originals, Rows prepared, scale, *, manhattan):
         self.prepared = prepared
-        super().__init__(originals, scale, prepared.view.n_features, prepared.view.single, manhattan)
+        super().__init__(
+            originals, scale, prepared.view.n_features, prepared.view.single, manhattan
+        )
         cdef Row row
         self.n_terms = 0
         for row in prepared.rows:

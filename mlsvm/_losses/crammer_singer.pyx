@@ -11,7 +11,7 @@ from mlsvm._losses.hinge cimport clip
 
 @cython.final
 cdef class CrammerSinger(Formulation):
-    """The part of C that the multipliers leave counts as that of the own class, whose error is 0."""
+    """The part of C that the multipliers leave counts as the own class's, whose error is 0."""
 
     def __init__(self):
         super().__init__()

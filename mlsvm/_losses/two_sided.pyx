@@ -16,10 +16,10 @@ cdef double TIE = 1e-11  # sums of costs that differ by less than this part of t
 ctypedef pair[double, double] Kink  # the shift at which a row's error is zero, and its cost
 
 
-def two_class_loss(is_squared, is_hard):
+def two_class_loss(is_squared, has_hard_margin):
     """Return the formulation of a row's one error."""
     hinge = Formulation(0.5, INFINITY) if is_squared else Formulation()
-    return hinge.simplest_form(2, is_hard)
+    return hinge.simplest_form(2, has_hard_margin)
 
 
 cdef double best_shift(Formulation loss, ScoredRows rows, double start) except? -1 nogil:

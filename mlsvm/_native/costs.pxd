@@ -1,5 +1,5 @@
 # What work costs on an ordinary core, roughly, in nanoseconds. Estimates stand in for a clock, so
-# that the solvers choose alike on every run. Each value is in the place of a C name, and so inlined.
+# that the solvers choose alike on every run. Each value stands as a C name, and so is inlined.
 
 cdef extern from *:
     const double ESTIMATE_SECONDS "2e-9"  # to allow for each nanosecond, before a deadline

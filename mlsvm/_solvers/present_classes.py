@@ -16,7 +16,7 @@ from mlsvm._typing import Floats
 def solve_present_classes(
     train: Callable[[Objective, Floats | None], Solution], problem: Problem
 ) -> Solution:
-    """Call `train` with the objective over the classes that have any cost, and feasible multipliers.
+    """Call `train` with the objective over the classes with any cost, and feasible multipliers.
 
     The others score -1. They never win, since the scores of the present classes sum to zero.
     """

@@ -15,7 +15,7 @@ from mlsvm._solvers.problem import Solution
 
 @cython.final
 cdef class Results:
-    """For one set of costs. Until a machine is recorded, it is RUNNING and its duals are a guess."""
+    """For one set of costs. Until a machine is recorded, it is RUNNING and its duals a guess."""
 
     def __init__(self, problem, guess):
         cdef Py_ssize_t machine, count = problem.n_problems
@@ -56,7 +56,8 @@ cdef class Results:
 
     cdef void record(self, Py_ssize_t machine, Summary summary) noexcept nogil:
         """Note how a machine ended. Its solver writes its `duals` itself."""
-        self.intercept[machine], self.squared_norm[machine] = summary.intercept, summary.squared_norm
+        self.intercept[machine] = summary.intercept
+        self.squared_norm[machine] = summary.squared_norm
         self.duality_gap[machine], self.n_iter[machine] = summary.duality_gap, summary.n_iter
         self.status[machine] = summary.status
 

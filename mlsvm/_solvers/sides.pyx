@@ -39,7 +39,8 @@ cdef class Sides:
         memset(out, 0, rows.size() * sizeof(double))
         for j in range(self.classes.shape[1]):
             label = self.classes[machine, j]
-            weight = self.signs[machine, j] * self.weights[machine, <int>(self.signs[machine, j] > 0)]
+            weight = self.weights[machine, <int>(self.signs[machine, j] > 0)]
+            weight *= self.signs[machine, j]
             if weight == 0:
                 continue
             if first[i] != self.class_start[label]:

@@ -51,7 +51,6 @@ cdef double OVER_RELAXATION = 1.4  # saves about a third of the greedy steps
 cdef double UPDATES_TO_FINISH = 3  # the next is the larger, and meeting the constraints takes one
 
 cdef double PENALTY_SHARE = 0.1  # the least penalty, as a share of a typical row's curvature
-cdef double LAG = 5  # times the KKT violation, from which the imbalance raises the penalty
 cdef double PENALTY_STEP = 1.4  # gently, since a stiff penalty slows every row
 cdef double MOVES_PER_DRIFT = 4  # a penalty that moves the intercept in fewer is high enough
 cdef double MULTIPLIER_SHARE = 0.2  # of the margin: the violation for an imbalance of a multiplier
@@ -144,7 +143,7 @@ cdef class BlockAscent:
         return 0
 
     def start(self, objective, seed):
-        """Begin a problem from zero, and return the point, whose arrays are the caller's to keep."""
+        """Begin a problem from zero, and return the point, whose arrays the caller may keep."""
         cdef const Py_ssize_t[::1] labels = objective.labels
         cdef const double[::1] costs = objective.costs
         cdef Py_ssize_t n = len(labels), k = objective.n_classes
@@ -286,7 +285,9 @@ cdef class BlockAscent:
             ):
                 return 0
 
-    cdef double _sweep_in_blocks(self, DualPoint point, GramSubset block, int thread) except -1 nogil:
+    cdef double _sweep_in_blocks(
+        self, DualPoint point, GramSubset block, int thread
+    ) except -1 nogil:
         """Sweep more rows than one working set holds, by a product with the kernel per block."""
         cdef vector[Py_ssize_t] chosen
         cdef Py_ssize_t i, piece
@@ -316,11 +317,11 @@ cdef class BlockAscent:
     cdef void _adapt_penalty(self, DualPoint point, double worst, double imbalance) noexcept nogil:
         """Keep the imbalance and the KKT violation falling together."""
         cdef double move = self.state.penalty * point.largest_imbalance()
-        cdef bint lags = imbalance > LAG * worst
+        cdef bint lags = imbalance > worst
         self.drift = self.drift + move if lags else 0
         if lags and move < self.most_drift / MOVES_PER_DRIFT:
             self.state.penalty *= PENALTY_STEP
-        elif imbalance < worst:
+        elif not lags:
             self.state.penalty = max(self.state.penalty / PENALTY_STEP, self.least_penalty)
 
     cdef double _weigh_imbalance(self, DualPoint point) noexcept nogil:

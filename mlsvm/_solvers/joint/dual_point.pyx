@@ -44,7 +44,9 @@ cdef class DualPoint:
         for c in range(k):
             errors[c] += self.intercept[c] + imbalance_weight * self.imbalance[c]
         self.formulation.fill_errors(errors, k, self.labels[i], errors)
-        return DualRow(k, errors, self.multipliers + i * k, self.costs[i], k, self.row_scratch.data())
+        return DualRow(
+            k, errors, self.multipliers + i * k, self.costs[i], k, self.row_scratch.data()
+        )
 
     cdef void read_scores(self, Py_ssize_t i, double* scores) noexcept nogil:
         cdef Py_ssize_t c

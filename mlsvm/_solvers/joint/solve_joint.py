@@ -36,7 +36,7 @@ def solve_joint(basis: Basis, problem: Problem, settings: Settings, team: Team) 
             start = solutions.get(variant, solutions.get(problem.parents[variant]))
             part = problem.variant(variant, problem.initial if start is None else start.dual_coef)
             # Steps taken in float32 count towards max_iter.
-            n_iter = np.sum(solutions[variant].n_iter) if variant in solutions else 0
+            n_iter = int(np.sum(solutions[variant].n_iter)) if variant in solutions else 0
             with share_of_time(team, 1 / (len(problem.costs) - variant)):
                 solutions[variant] = solve_present_classes(partial(train, ascent, n_iter), part)
             team.advance(not is_pending(variant))

@@ -79,7 +79,7 @@ cdef class GramSubset(Subset):
     cdef int _arrange(self, int thread) except -1 nogil:
         count_from(0, self.n_rows, self.order)
         self.changes.resize(self.n_classes)
-        self.gains.stride = padded(self.n_rows) | padded(1)  # as for the scores, an odd number of lines
+        self.gains.stride = padded(self.n_rows) | padded(1)  # an odd number of cache lines
         cdef Py_ssize_t n_bytes = self.n_classes * self.gains.stride
         n_bytes *= value_size(self.matrix.gram.single)
         self.gains.data = <char*>memset(scratch(self.gain_memory, n_bytes), 0, n_bytes)

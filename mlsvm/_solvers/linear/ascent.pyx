@@ -111,7 +111,7 @@ cdef class Ascent(Method):
     cdef bint certify(self) except -1 nogil:
         self.point.measure_gap(self._follow_multipliers(), self.admission())
         if not self.problem.is_hard and self._gains_by_stretching():
-            self.point.scale(self.point.stretch() * (1 + CLEARANCE * self.aim))
+            self.point.scale_by(self.point.stretch() * (1 + CLEARANCE * self.aim))
             self.point.measure_gap(self._follow_multipliers(), self.admission())
         return True
 
@@ -145,7 +145,7 @@ cdef class Ascent(Method):
             if self.point.is_inseparable(2 * self.point.penalty()):
                 return Status.INSEPARABLE
             gain = self.problem.margin * self.working.total()
-            self.point.scale(stretch_to_try(gain, 2 * self.point.penalty(), room))
+            self.point.scale_by(stretch_to_try(gain, 2 * self.point.penalty(), room))
             self.point.rescore(self.problem.rows, self.admission(), True)
 
         self.progress.effort, self.progress.violation = self.n_products / PRODUCTS_PER_STEP, gap

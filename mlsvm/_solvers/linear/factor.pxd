@@ -54,5 +54,7 @@ cdef class Factor:
     ) except -1 nogil
     cdef int _add_term(self, Row row, int output, int rival, double weight) except -1 nogil
     cdef int _sum_scatter(self, Scatter* scatter, int thread) except -1 nogil
-    cdef void _place_scatter(self, const Scatter* scatter, int row, int column, double sign) noexcept nogil
+    cdef void _place_scatter(
+        self, const Scatter* scatter, int row, int column, double sign
+    ) noexcept nogil
     cdef void _centre(self) noexcept nogil

@@ -142,13 +142,16 @@ cdef class Factor:
                 count = 0
             if i % TILE_ROWS == 0:
                 self.problem.team.check(thread)
-        if scatter.rival >= 0 or self.problem.formulation.sums_to_zero:  # off the diagonal, both triangles count
+        # Off the diagonal, both triangles count.
+        if scatter.rival >= 0 or self.problem.formulation.sums_to_zero:
             for j in range(width):
                 for i in range(j):
                     scatter.sum[j * width + i] = scatter.sum[i * width + j]
         return 0
 
-    cdef void _place_scatter(self, const Scatter* scatter, int row, int column, double sign) noexcept nogil:
+    cdef void _place_scatter(
+        self, const Scatter* scatter, int row, int column, double sign
+    ) noexcept nogil:
         cdef Py_ssize_t i, width = self.width, order = self.order
         cdef double* corner = &self.sum[(row * order + (0 if self.by_output else column)) * width]
         for i in range(width):

@@ -20,7 +20,7 @@ cdef class Iterate:
 
     cdef int reset(self) except -1 nogil
     cdef int rescore(self, vector[Row]& rows, Admission admission, bint settles) except -1 nogil
-    cdef void scale(self, double factor) noexcept nogil
+    cdef void scale_by(self, double factor) noexcept nogil
     cdef int combine(self, Buffer& weights) except -1 nogil
     cdef int adopt(self, Buffer& weights) except -1 nogil
 

@@ -37,7 +37,7 @@ cdef class Iterate:
         self.working.hold(admission.keeps_all)
         return self.select(rows, admission)
 
-    cdef void scale(self, double factor) noexcept nogil:
+    cdef void scale_by(self, double factor) noexcept nogil:
         scale(self.working.multipliers.data(), factor, self.working.multipliers.size())
         scale(self.weights.data(), factor, self.weights.size())
 

@@ -64,9 +64,8 @@ cdef admit_guess(
         rival = -1 if problem.formulation.sums_to_zero else problem.labels[i]
         for c in range(problem.n_labels):
             if guess[members[i], c] > 0:
-                working.admit(
-                    Constraint(problem.rows[i], c, rival, -1), problem.costs[i], guess[members[i], c]
-                )
+                working.admit(Constraint(problem.rows[i], c, rival, -1), problem.costs[i],
+                              guess[members[i], c])
         if <Py_ssize_t>working.constraints.size() > working.starts.back():
             working.starts.push_back(working.constraints.size())
 

@@ -30,7 +30,6 @@ cdef enum:
 
 cdef Py_ssize_t MOST_SWEEPS = 60  # a machine that needs more gains from shrinking, or from momentum
 cdef int LONGEST_REST = 3  # in sweeps, for a row that stays idle; it may yet be needed
-cdef double LAG = 1  # of the estimated gap behind the true one, which is half a sweep ahead
 
 cdef struct SharedRow:
     Row row
@@ -114,7 +113,7 @@ cdef class Lockstep(Sweeper):
             n_sweeps += 1
             for lane in range(self.n_machines):
                 dual += self.duals[lane]
-            if gap <= LAG * limits.tol * dual or n_sweeps == MOST_SWEEPS:
+            if gap <= limits.tol * dual or n_sweeps == MOST_SWEEPS:
                 break
 
         for lane in range(self.first, self.first + self.n_machines):
@@ -135,7 +134,7 @@ cdef class Lockstep(Sweeper):
         return self.problem.costs[i] * self.sides[self.labels[i], lane]
 
     cdef int start_from(self, Results results) except -1 nogil:
-        """Take the guessed multipliers, their weights, and the intercepts that the free ones ask."""
+        """Take the guessed multipliers, their weights, and the intercepts of the free ones."""
         cdef double[MOST_MACHINES] values, residuals, n_free
         cdef double ridge = self.problem.formulation.ridge, top = self.problem.formulation.top, used
         cdef Py_ssize_t i, lane, count = self.members.size()
@@ -189,7 +188,8 @@ cdef class Lockstep(Sweeper):
                 multipliers = &self.multipliers[rows[i + LOOKAHEAD].row.index * self.width]
                 for lane in range(self.width // LINE):
                     fetch_line(multipliers + lane * LINE)
-                prefetch_weights(&self.problem.view, rows[i + 2].row, weights, self.width, self.width)
+                prefetch_weights(&self.problem.view, rows[i + 2].row, weights, self.width,
+                                 self.width)
             rows[i].n_idle = 0 if self.step(&rows[i], weights) else rows[i].n_idle + 1
             rows[i].rest = min(rows[i].n_idle, LONGEST_REST)
         for lane in range(self.n_machines):

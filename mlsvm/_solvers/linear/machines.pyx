@@ -170,7 +170,9 @@ cdef class MachineTrainer:
         cdef SparseVector* out = &self.results.duals[machine]
         restart(out, size - count(multipliers, multipliers + size, 0))
         for e in range(size):
-            append(out, self.members[constraints[e].row.index], constraints[e].sign * multipliers[e])
+            append(
+                out, self.members[constraints[e].row.index], constraints[e].sign * multipliers[e]
+            )
 
         if not self.queue.has_sparse_coef:
             copy(weights, weights + self.problem.view.n_features, &self.queue.coef[machine, 0])

@@ -1,4 +1,4 @@
-"""The iterate and the sweeper of a joint machine, with a constraint for each row and wrong class."""
+"""The iterate and the sweeper of a joint machine, with a constraint per row and wrong class."""
 
 import numpy as np
 
@@ -140,8 +140,10 @@ cdef class ManyClassSweeper(Sweeper):
             for e in range(first, stop):
                 self.entries[e] = Entry(e - first, self.working.constraints[e].output)
             each = self.working.constraints[first]
-            self.visits[i] = Visit(each.row, first, stop - first, each.rival, self.working.costs[first],
-                                   max(self.problem.norm(each.row), LEAST_CURVATURE))
+            self.visits[i] = Visit(
+                each.row, first, stop - first, each.rival, self.working.costs[first],
+                max(self.problem.norm(each.row), LEAST_CURVATURE),
+            )
         return 0
 
     cdef int visit_rows(self, double* weights, bint is_stretched, Sweep* sweep) except -1 nogil:
@@ -240,11 +242,14 @@ cdef class ManyClassSweeper(Sweeper):
         cdef Entry* entries = &self.entries[visit.first]
         cdef Py_ssize_t c, n_kept = 0
         cdef double top = self.formulation.top, knee = self.formulation.ridge * top
-        cdef double level = highest_of(&self.errors[0], visit.count * self.formulation.takes_maximum)
-        cdef bint is_slack, is_spent, has_own_top = self.formulation.is_separable or visit.count == 1
+        cdef double bound = top * visit.cost, level = 0
+        cdef bint has_own_top = self.formulation.is_separable or visit.count == 1
+        cdef bint is_slack, is_spent
+        if self.formulation.takes_maximum:
+            level = highest_of(&self.errors[0], visit.count)
         for c in range(visit.count):
             entries[n_kept] = entries[c]
             is_slack = (self.multipliers[c] == 0) & (self.errors[c] < level - self.limit)
-            is_spent = (self.multipliers[c] == top * visit.cost) & (self.errors[c] > knee + self.limit)
+            is_spent = (self.multipliers[c] == bound) & (self.errors[c] > knee + self.limit)
             n_kept += not (is_slack | (is_spent & has_own_top))
         visit.count = n_kept

@@ -16,7 +16,6 @@ cdef class Newton(Method):
     cdef double overshoot
     cdef double expected_gap, least_gap
     cdef Py_ssize_t n_idle_rounds
-    cdef bint may_stop_short, has_stopped_short  # of the minimum, for the multipliers' weights
 
     # Over the steps.
     cdef bint is_close
@@ -43,7 +42,6 @@ cdef class Newton(Method):
     cdef double _imbalance(self) noexcept nogil
     cdef double _rounding_error(self) noexcept nogil
     cdef bint _is_stationary(self) noexcept nogil
-    cdef double _cost_of_pull(self) noexcept nogil
     cdef double _descend(self) except? -1 nogil
     cdef double _search_line(self, double decrement) noexcept nogil
     cdef double _loss_slope(self, double length) noexcept nogil

@@ -25,7 +25,6 @@ from mlsvm._solvers.linear.iterate cimport Admission, Iterate
 cdef double REACH = 0.5  # of the margin; its steps seldom bring in a constraint from farther
 cdef double ROUND_GAIN = 0.03  # the part of the gap to leave, after which the working set is stale
 cdef double MOST_CONSTRAINTS = 0.25  # with more in the working set, few can come as a surprise
-cdef double LEAST_SHORT_GAP = 1e-5  # for less, stopping short of the exact minimum saves nothing
 cdef double IDLE_GAP = 0.9  # of the least so far: a last round that leaves more gained nothing
 cdef Py_ssize_t MOST_IDLE_ROUNDS = 20  # that ended well; each may yet add the missing constraints
 
@@ -43,6 +42,7 @@ cdef double MOST_GROWTH = 4  # of a trial length, before the minimum is brackete
 cdef int MOST_TRIALS = 60  # enough to halve a length down to rounding
 cdef double PATIENCE = 8  # steps, after which an intercept without curvature moves ever farther
 cdef Py_ssize_t MOST_STEPS_AT_WIDTH = 500, MOST_INNER_STEPS = 150_000  # only a stall takes more
+cdef Py_ssize_t MOST_STEPS_IN_NOISE = 2  # that gain no more than rounding, before it is a minimum
 cdef double STEPS_TO_FINISH = 4, MOST_SHARE_TO_FINISH = 0.4  # of a time limit, for `finish_early`
 
 # Relative sizes that are mere rounding.
@@ -60,7 +60,8 @@ cdef class Newton(Method):
     cdef int reset(self, double deadline) except -1 nogil:
         Method.reset(self, deadline)
         cdef double ridge = self.problem.formulation.ridge, margin = self.problem.margin
-        self.widest = min(self.problem.typical_cost * self.problem.spread, DBL_MAX) / FIRST_STIFFNESS
+        self.widest = min(self.problem.typical_cost * self.problem.spread, DBL_MAX)
+        self.widest /= FIRST_STIFFNESS
         if self.problem.is_hard:
             self.narrowest = NARROWEST**2 * self.widest
         else:
@@ -70,8 +71,6 @@ cdef class Newton(Method):
         # A huge cost would magnify even the rounding error of a margin, so aim just beyond it.
         self.overshoot = max(min(OVERSHOOT * self.aim, MOST_OVERSHOOT), LEAST_OVERSHOOT) * margin
         self.expected_gap, self.least_gap, self.n_idle_rounds = 1, INFINITY, 0
-        self.may_stop_short = self.problem.formulation.is_separable and not self.problem.is_hard
-        self.may_stop_short &= self.aim > LEAST_SHORT_GAP
         self.started_at, self.final_deadline = seconds_now(), deadline
         self.hessian.reset()
         self._leave_time_to_finish(INFINITY)
@@ -96,7 +95,7 @@ cdef class Newton(Method):
     cdef int begin(self, double target) except -1 nogil:
         cdef size_t count = self.working.constraints.size()
         Method.begin(self, target)
-        self.is_close = self.has_stopped_short = False
+        self.is_close = False
         self.hessian.forget_factor()
         self.shifted.resize(count)
         self.gains.resize(count)
@@ -123,14 +122,12 @@ cdef class Newton(Method):
         scale = min(scale, primal)
         self.n_steps_at_width += 1
         self.n_steps_in_noise += not decrement > DECREMENT_ROUNDING * scale
-        cdef bint is_stationary = decrement == 0 or self.n_steps_in_noise > 2 or self._is_stationary()
+        cdef bint is_stationary = decrement == 0 or self.n_steps_in_noise > MOST_STEPS_IN_NOISE
+        is_stationary = is_stationary or self._is_stationary()
 
         cdef double allowed = self.target * scale
         self.is_close = slackness <= allowed
         if self.is_close and (is_stationary or (decrement < allowed and not self.is_last_round)):
-            return Status.CONVERGED
-        if self.is_close and self.may_stop_short and self._cost_of_pull() < allowed:
-            self.has_stopped_short, self.may_stop_short = True, False  # if wrong, go all the way
             return Status.CONVERGED
         if self.point.is_inseparable(inner(&self.pull[0], &self.pull[0], self.pull.size())):
             return Status.INSEPARABLE
@@ -149,10 +146,7 @@ cdef class Newton(Method):
 
     cdef bint certify(self) except -1 nogil:
         """Exact weights are kept, since summing huge multipliers would lose their digits."""
-        cdef double dual = self.point.feasible_dual()
-        if self.has_stopped_short:
-            self.point.adopt(self.point.dual_weights)
-        self.point.measure_gap(dual, self.admission())
+        self.point.measure_gap(self.point.feasible_dual(), self.admission())
         cdef double* difference = self.point.dual_weights.data()
         add_scaled(difference, -1, self.point.weights.data(), self.point.weights.size())
         return sqrt(self.problem.penalised_inner(difference, difference)) <= (
@@ -223,15 +217,6 @@ cdef class Newton(Method):
             GRADIENT_ROUNDING * sqrt(2 * self.point.penalty()) + self._rounding_error()
         )
 
-    cdef double _cost_of_pull(self) noexcept nogil:
-        """Estimate how much the primal would rise if the weights were those of the multipliers."""
-        cdef double spread = self.problem.spread
-        cdef double curvature = self.hessian.n_bent * self.problem.typical_cost * spread / self.width
-        cdef double squares = self.problem.penalised_inner(&self.descent[0], &self.descent[0])
-        if self.problem.fit_intercept:
-            squares += (self._imbalance() / self.problem.view.constant) ** 2 * spread
-        return squares * (1 + curvature / 2) / 2  # no one direction has all of it
-
     cdef double _descend(self) except? -1 nogil:
         """Move along Newton's direction, and return the slope at the start."""
         cdef Py_ssize_t size = self.problem.layout.size
@@ -240,7 +225,8 @@ cdef class Newton(Method):
         cdef double reach = self.problem.margin * max(1, (self.n_steps_at_width / PATIENCE) ** 2)
         self.hessian.set_damping(self.problem.typical_cost / self.width, self._imbalance() / reach)
         cdef double accuracy = FINE_SOLVE if self.is_close and self.is_last_round else ROUGH_SOLVE
-        self.hessian.solve(self.shifted.data(), self.width, self.descent.data(), accuracy, direction)
+        self.hessian.solve(self.shifted.data(), self.width, self.descent.data(), accuracy,
+                           direction)
         if self.problem.layout.n_outputs > 1:
             centre_outputs(self.problem.layout, self.problem.view.n_features + 1, direction)
         cdef double decrement = inner(self.descent.data(), direction, size)

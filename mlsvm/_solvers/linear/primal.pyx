@@ -43,7 +43,9 @@ cdef class Primal(Design):
         self.spread = self.spread or 1
         if self.fit_intercept:
             total_cost = INFINITY if self.is_hard else total_cost
-            self.view.constant = sqrt(max(CONSTANT_SHARE * self.spread, CONSTANT_REACH / total_cost))
+            self.view.constant = sqrt(
+                max(CONSTANT_SHARE * self.spread, CONSTANT_REACH / total_cost)
+            )
         return 0
 
     cdef double norm(self, Row row) except -1 nogil:

@@ -35,14 +35,13 @@ cdef class LinearSolver:
         self.n_iter = n_iter
         self.ascent.reset(deadline)
         self.newton.reset(deadline)
-        if self.must_ascend or (
-            self.may_ascend and not suits_newton(&self.problem.size, self.problem.formulation, self.aim)
-        ):
+        cdef bint is_suited = suits_newton(&self.problem.size, self.problem.formulation, self.aim)
+        if self.must_ascend or (self.may_ascend and not is_suited):
             return self._converge(self.ascent) if self._start(self.ascent) else Status.CONVERGED
         return self._converge(self.newton) if self._start(self.newton) else Status.CONVERGED
 
     cdef bint _start(self, Method method) except -1 nogil:
-        """Choose the first working set of all the rows. Return False if a guess has left no work."""
+        """Choose the first working set of all the rows. Return False if a guess left no work."""
         cdef double dual
         if not self.point.working.constraints.empty():
             dual = self.point.useful_dual()
@@ -126,13 +125,14 @@ cdef class LinearSolver:
 
     cdef Status _limit_reached(self, Method method) noexcept nogil:
         """However little time there is, a problem gets one step."""
-        return limit_reached(&self.limits, self.n_iter, self.n_iter > 0 and is_past(method.deadline))
+        cdef bint is_late = self.n_iter > 0 and is_past(method.deadline)
+        return limit_reached(&self.limits, self.n_iter, is_late)
 
     cdef Status _conclude(self, Method method, Status status) except * nogil:
         """Return the final status, and leave a model that suits it."""
         cdef Row row
         if status == Status.CONVERGED and self.problem.is_hard:
-            self.point.scale(self.point.stretch())
+            self.point.scale_by(self.point.stretch())
             method.certify()
         if status == Status.STALLED:
             for row in self.problem.rows:  # the survey saw only a sample

@@ -36,12 +36,13 @@ cdef class Sweeper:
 
     cdef Sweep sweep(self, double* weights, bint is_stretched) except * nogil:
         cdef Sweep sweep = Sweep(0, 0, 0, 0)
-        cdef Py_ssize_t output
+        cdef Py_ssize_t output, place
         cdef double imbalance
         self.visit_rows(weights, is_stretched, &sweep)
         self.limit = SHRINKING * sqrt(sweep.squared_violation / max(sweep.n_steps, 1))
         for output in range(self.problem.layout.n_outputs if self.problem.fit_intercept else 0):
-            self.excesses[output] = weights[intercept_at(self.problem, output)] - self.anchors[output]
+            place = intercept_at(self.problem, output)
+            self.excesses[output] = weights[place] - self.anchors[output]
             imbalance = fabs(self.excesses[output]) / self.problem.view.constant
             sweep.gap += IMBALANCE_PRICE * self.problem.margin * imbalance
         return sweep

@@ -128,7 +128,8 @@ cdef class TwoClassSweeper(Sweeper):
         cdef Coordinate* active = self.active.data()
         cdef double* multipliers = self.working.multipliers.data()
         cdef Py_ssize_t i, n_kept = 0, count = self.active.size()
-        cdef double unit_ridge = self.problem.formulation.ridge, unit_top = self.problem.formulation.top
+        cdef double unit_ridge = self.problem.formulation.ridge
+        cdef double unit_top = self.problem.formulation.top
         cdef double sign, error, ridge, top, old, new
         cdef Coordinate* each
         shuffle(active, count, &self.random_state)

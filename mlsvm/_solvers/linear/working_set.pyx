@@ -95,7 +95,9 @@ cdef class WorkingSet:
                 most = max(most, self.formulation.dual_norm(&row) / row.cost)
         return self.formulation.top / most if most > 0 else INFINITY
 
-    cdef void smoothed_gradient(self, const double* errors, double width, double* out) noexcept nogil:
+    cdef void smoothed_gradient(
+        self, const double* errors, double width, double* out
+    ) noexcept nogil:
         """Write the multipliers that suit other errors, as `Formulation` explains."""
         cdef double slope = 1 / width, top = self.formulation.top
         cdef size_t i

@@ -147,7 +147,8 @@ cdef Py_ssize_t walk(ActiveSet* active, const Subproblem* problem) except -2 nog
     for a in range(active.size):
         if d[a] != 0:
             active.beta[a] = moved_towards(
-                active.beta[a], bound_ahead(problem, active.variables[a], d[a]), fraction * abs(d[a])
+                active.beta[a], bound_ahead(problem, active.variables[a], d[a]),
+                fraction * abs(d[a]),
             )
         active.remaining[a] *= 1 - fraction
     return blocker

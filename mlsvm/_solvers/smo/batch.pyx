@@ -159,7 +159,8 @@ cdef int solve_shrunk(
     cdef Machine* part
     shrunk.limits, shrunk.memories = batch.limits, batch.memories
     # Leave time for the rows of all the active variables.
-    shrunk.limits.deadline -= ESTIMATE_SECONDS * matrix.gram.cost * active.size() * batch.rows.size()
+    cdef double row_cost = matrix.gram.cost * batch.rows.size()
+    shrunk.limits.deadline -= ESTIMATE_SECONDS * row_cost * active.size()
     if is_past(shrunk.limits.deadline):
         return 0
     for row in active:

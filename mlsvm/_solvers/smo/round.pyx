@@ -76,7 +76,8 @@ cdef Py_ssize_t choose_members(Machine* machine, RoundMemory* memory) except -1 
     This also finds the machine's `top` and `bottom`.
     """
     cdef MachineState* state = &machine.state
-    cdef Py_ssize_t row, n_kept = <Py_ssize_t>min(machine.members.size(), MOST_KEPT * memory.max_size)
+    cdef Py_ssize_t row
+    cdef Py_ssize_t n_kept = <Py_ssize_t>min(machine.members.size(), MOST_KEPT * memory.max_size)
     machine.members.resize(n_kept)
     # Without an intercept, a fixed gradient of zero stands in for it.
     state.top = -INFINITY if machine.fit_intercept else 0

@@ -74,7 +74,7 @@ cdef class GroupTrainer:
         self.problem, self.team, self.sides = problem, team, Sides(problem)
         self.limits = Limits(settings.tol, settings.max_iter, False, INFINITY)
         self.cache_bytes, self.fit_intercept = settings.cache_bytes, problem.fit_intercept
-        self.loss = two_class_loss(problem.strategy.squared, is_hard=False)
+        self.loss = two_class_loss(problem.strategy.squared, has_hard_margin=False)
         self.costs, self.parents = problem.costs, np.array(problem.parents, np.intp)
         self.n_variants, self.n_rows = problem.costs.shape
         guesses = [problem.initial if parent < 0 else None for parent in problem.parents]
@@ -172,13 +172,14 @@ cdef class GroupTrainer:
             matrix.preload(thread)
 
         cdef vector[Py_ssize_t] chosen
-        cdef Py_ssize_t piece, variant, i
+        cdef Py_ssize_t piece, stop, variant, i
         cdef Py_ssize_t n_batches = count_pieces(n_members * batch.rows.size(), VARIABLES_PER_BATCH)
         n_batches = min(n_batches, n_members)
         for piece in range(n_batches):
+            stop = (piece + 1) * n_members // n_batches
             for variant in range(self.n_variants):
                 chosen.clear()
-                for i in range(piece * n_members // n_batches, (piece + 1) * n_members // n_batches):
+                for i in range(piece * n_members // n_batches, stop):
                     if self._is_pending(variant, members[i]):
                         chosen.push_back(members[i])
                 batch.limits = self.limits
