@@ -29,7 +29,8 @@ class Family:
     least_coef0 : float
         From which the kernel is positive semi-definite.
     reach : float
-        The distance from which the kernel is as good as zero.
+        The argument from which the kernel is as good as zero. With a heavy tail it is infinite, and
+        rows far from the centre take direct differences for every pair.
     """
 
     function: str

@@ -23,13 +23,16 @@ cdef class CrammerSinger(Formulation):
     cdef double dual_norm(self, const DualRow* row) noexcept nogil:
         return total_of(row.multipliers, row.count)
 
+    cdef void project(self, const DualRow* row, double* multipliers) noexcept nogil:
+        share_out(row, 0, 0, multipliers)
+
     cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil:
         # Measured from the worst error, the targets keep their digits however small the cost is.
         cdef Py_ssize_t c
         cdef double size = 1 / curvature, worst = highest_of(row.errors, row.count)
         for c in range(row.count):
             out[c] = row.multipliers[c] + size * (row.errors[c] - worst)
-        project(row, -self.dual_norm(row) - size * worst, 1, out)
+        share_out(row, -self.dual_norm(row) - size * worst, 1, out)
 
     cdef double violation(self, const DualRow* row) noexcept nogil:
         """Compare the highest error with the lowest that has a part of the cost."""
@@ -57,7 +60,7 @@ cdef class CrammerSinger(Formulation):
             worst = highest_of(row.errors, row.count)
             for c in range(row.count):
                 out[c] = size * (row.errors[c] - worst)
-            project(row, -size * worst, 0, out)
+            share_out(row, -size * worst, 0, out)
 
     cdef void smoothed_hessian(
         self, const DualRow* row, double width, double* diagonal, double* coupling
@@ -88,7 +91,7 @@ cdef class CrammerSinger(Formulation):
                     limit(leeway, holder, c, leads[c])
 
 
-cdef inline void project(
+cdef inline void share_out(
     const DualRow* row, double own_target, double coupling, double* targets
 ) noexcept nogil:
     """Turn the targets into ``a = [target - level]+``, at the higher of two levels.

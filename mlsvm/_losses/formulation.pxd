@@ -26,7 +26,7 @@ cdef extern from *:
 
 
 cdef class Formulation:
-    cdef readonly double ridge, top
+    cdef readonly double ridge, top, smooth_width
     cdef readonly bint sums_to_zero, is_separable, takes_maximum, has_proximal_step
 
     cdef void fill_errors(
@@ -39,6 +39,7 @@ cdef class Formulation:
     cdef double loss(self, const DualRow* row) noexcept nogil
     cdef double conjugate(self, const DualRow* row) noexcept nogil
     cdef double dual_norm(self, const DualRow* row) noexcept nogil
+    cdef void project(self, const DualRow* row, double* multipliers) noexcept nogil
     cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil
     cdef double violation(self, const DualRow* row) noexcept nogil
     cdef double gap(self, const DualRow* row, double violation) noexcept nogil

@@ -22,23 +22,30 @@ cdef class Formulation:
     ----------
     ridge, top : float
         The loss of a row with one error, as in `hinge.pxd`.
+    smooth_width : float
+        The ridge, but a subclass whose loss has corners, as a maximum does, must make it 0.
     sums_to_zero : bool
         Whether the scores must, and so have errors of their own, not differences.
     is_separable : bool
-        Whether the loss is just that sum. Only if not do the linear solvers ask a row for its loss
-        and its smoothed derivatives.
+        Whether the loss is just that sum. If so, the linear solvers ask a row for no more than its
+        step, violation and gap, so a subclass must make it False.
     takes_maximum : bool
-        Whether only a row's highest errors can have multipliers.
+        Whether only a row's highest errors can have multipliers, which makes Newton's steps dearer.
     has_proximal_step : bool
-        Whether `smoothed_gradient` is exactly the maximiser that it describes.
+        Whether `project` and `smoothed_gradient` give exactly what they describe. If not, the
+        linear solvers do without momentum and without anchors, and are slower.
     """
 
     def __init__(self, ridge=0, top=1, sums_to_zero=False):
         self.ridge, self.top, self.sums_to_zero = ridge, top, sums_to_zero
+        self.smooth_width = ridge
         self.is_separable = self.has_proximal_step = True
 
     def simplest_form(self, n_classes, is_hard):
-        """Return the same problem as a sum of hinges, where it is one."""
+        """Return the same problem as a sum of hinges, where it is one.
+
+        Override this unless a row with one error pays the hinge of `ridge` and `top`.
+        """
         if is_hard:
             return Formulation(0, INFINITY, self.sums_to_zero)
         return Formulation(self.ridge, self.top, self.sums_to_zero) if n_classes == 2 else self
@@ -95,6 +102,12 @@ cdef class Formulation:
     cdef double dual_norm(self, const DualRow* row) noexcept nogil:
         """Return the size of the multipliers, which are feasible up to ``cost * top``."""
         return highest_of(row.multipliers, row.count)
+
+    cdef void project(self, const DualRow* row, double* multipliers) noexcept nogil:
+        """Replace any multipliers for the row by the nearest that are feasible."""
+        cdef Py_ssize_t c
+        for c in range(row.count):
+            multipliers[c] = clip(multipliers[c], self.top * row.cost)
 
     cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil:
         """Write the multipliers that maximise the dual. The curvature is the row's K_ii, above 0.
@@ -163,10 +176,10 @@ cdef class Formulation:
         return max(slack, 0)
 
     cdef void smoothed_gradient(self, const DualRow* row, double width, double* out) noexcept nogil:
-        """Write the feasible a that maximises ``a . errors - width |a|^2 / (2 cost)``.
+        """Write the feasible a that maximises ``a . errors - conjugate(a) - t |a|^2 / (2 cost)``.
 
-        That is the gradient of the loss, with its corners rounded off over a `width` of errors. At
-        a width of `ridge` it must be the loss's own.
+        Here ``t = width - smooth_width``. That is the gradient of the loss, with its corners
+        rounded off over a `width` of errors. At `smooth_width` it must be the loss's own.
         """
         cdef Py_ssize_t c
         for c in range(row.count):

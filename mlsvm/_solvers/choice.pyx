@@ -95,7 +95,7 @@ cdef bint ascent_is_behind(
 ) noexcept nogil:
     """Return whether ascent gains digits at a higher price than Newton's method would."""
     cdef double count = standing.n_constraints + 1
-    cdef double n_steps = SMOOTH_NEWTON_STEPS if formulation.ridge > 0 else NEWTON_STEPS
+    cdef double n_steps = SMOOTH_NEWTON_STEPS if formulation.smooth_width > 0 else NEWTON_STEPS
     n_steps *= 2 if formulation.takes_maximum else 1  # its steps are twice the work
     cdef double newton_in_sweeps = n_steps * step_in_sweeps(size, count)
     cdef double spent = standing.n_products / (newton_in_sweeps * count)

@@ -48,8 +48,8 @@ def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     ValueError
-        For what the format cannot express: labels that are not 32-bit integers, the laplacian or
-        a callable kernel, ``break_ties=True``, or a linear model whose support vectors are gone or
+        For what the format cannot express: labels that are not 32-bit integers, a kernel that
+        LIBSVM lacks, ``break_ties=True``, or a linear model whose support vectors are gone or
         do not add up to `coef_`, which a huge C or unscaled features can cause.
 
     Examples

@@ -193,3 +193,14 @@ def test_many_classes_of_one_row_are_solved(model):
     corners, labels = np.eye(20), np.arange(20)
     assert_array_equal(model.fit(corners, labels).predict(corners), labels)
     assert model.duality_gap_.max() < 0.01
+
+
+@for_each([{"C": 1}, {"C": 10}], JOINT)
+def test_a_few_nearly_orthogonal_rows_are_solved_in_a_few_sweeps(model):
+    """The intercept and the rows can chase each other."""
+    for n_rows in (12, 16, 20):
+        for rows in (np.eye(n_rows), np.random.default_rng(1).normal(size=(n_rows, 200))):
+            for n_classes in (2, 3):
+                model.fit(rows, np.arange(n_rows) % n_classes)
+                assert model.n_iter_.max() < 100 * n_rows
+                assert model.duality_gap_.max() < 0.02

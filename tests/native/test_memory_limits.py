@@ -118,7 +118,7 @@ def until_there_is_room(name):
     rows, labels = rows[np.arange(10 * len(y)) % len(y), :24], np.tile(y, 10)
     expected = model.set_params(n_jobs=1, max_iter=2, cache_size=0.1).fit(rows, labels).dual_coef_
     n_native = 0
-    for megabytes in np.geomspace(0.3, 300, 90):
+    for megabytes in np.geomspace(0.3, 300, 200):
         is_done, is_native = fit_within(megabytes, model, rows, labels)
         n_native += is_native
         if is_done:

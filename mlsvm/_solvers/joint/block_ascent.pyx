@@ -275,7 +275,8 @@ cdef class BlockAscent:
             n_sweeps += 1
 
             imbalance = self._weigh_imbalance(point)
-            point.move_intercept(state.penalty)
+            # Over-relaxed rows overshoot, so a whole step would make a few of them swing for ever.
+            point.move_intercept(state.penalty * (2 - state.relaxation))
             self._adapt_penalty(point, worst, imbalance)
             if (
                 max(worst, imbalance) <= state.target

@@ -96,10 +96,8 @@ cdef class Ascent(Method):
         self.momentum.push(self.pushed.data(), size, size)
         if self.momentum.factor() == 0:
             return 0
-        for e in range(size):
-            self.pushed[e] /= self.working.costs[e]
         cdef double* projected = self.momentum.pushed.data()
-        self.working.smoothed_gradient(self.pushed.data(), 1, projected)
+        self.working.project(projected)
         for e in range(size):
             self.pushed[e], multipliers[e] = projected[e] - multipliers[e], projected[e]
         cdef double* weights = self.point.weights.data()

@@ -59,14 +59,14 @@ cdef class Newton(Method):
 
     cdef int reset(self, double deadline) except -1 nogil:
         Method.reset(self, deadline)
-        cdef double ridge = self.problem.formulation.ridge, margin = self.problem.margin
+        cdef double smooth = self.problem.formulation.smooth_width, margin = self.problem.margin
         self.widest = min(self.problem.typical_cost * self.problem.spread, DBL_MAX)
         self.widest /= FIRST_STIFFNESS
         if self.problem.is_hard:
             self.narrowest = NARROWEST**2 * self.widest
         else:
-            self.widest = max(self.widest, ridge or margin)
-            self.narrowest = max(ridge, NARROWEST * margin)
+            self.widest = max(self.widest, smooth or margin)
+            self.narrowest = max(smooth, NARROWEST * margin)
         self.width = self.widest
         # A huge cost would magnify even the rounding error of a margin, so aim just beyond it.
         self.overshoot = max(min(OVERSHOOT * self.aim, MOST_OVERSHOOT), LEAST_OVERSHOOT) * margin
@@ -116,7 +116,7 @@ cdef class Newton(Method):
     cdef Status _review(self, double decrement) except * nogil:
         """After a step that promised this gain, end the round, or anchor again if it is time to."""
         cdef double primal = self.point.primal(self.is_stretched), slackness = 0
-        if self.width > self.problem.formulation.ridge:
+        if self.width > self.problem.formulation.smooth_width:
             slackness = self.point.slackness(primal)
         cdef double scale = self.problem.margin * self.working.total() + 2 * self.point.penalty()
         scale = min(scale, primal)
@@ -177,7 +177,7 @@ cdef class Newton(Method):
 
     cdef int _anchor(self) except -1 nogil:
         cdef size_t e
-        cdef double tether = self.width - self.problem.formulation.ridge
+        cdef double tether = self.width - self.problem.formulation.smooth_width
         tether *= self.problem.formulation.has_proximal_step
         copy_into(self.anchors, self.working.multipliers)
         for e in range(self.shifted.size()):

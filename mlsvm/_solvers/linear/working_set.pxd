@@ -33,6 +33,7 @@ cdef class WorkingSet:
     cdef double loss(self) except? -1 nogil
     cdef double conjugate(self) except? -1 nogil
     cdef double room_to_grow(self) noexcept nogil
+    cdef void project(self, double* multipliers) noexcept nogil
     cdef void smoothed_gradient(
         self, const double* errors, double width, double* out
     ) noexcept nogil

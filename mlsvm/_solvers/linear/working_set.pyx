@@ -95,6 +95,19 @@ cdef class WorkingSet:
                 most = max(most, self.formulation.dual_norm(&row) / row.cost)
         return self.formulation.top / most if most > 0 else INFINITY
 
+    cdef void project(self, double* multipliers) noexcept nogil:
+        """Replace any multipliers by the nearest that are feasible."""
+        cdef double top = self.formulation.top
+        cdef size_t i
+        cdef DualRow row
+        if self.formulation.is_separable:
+            for i in range(self.costs.size()):
+                multipliers[i] = clip(multipliers[i], top * self.costs[i])
+            return
+        for i in range(self.starts.size() - 1):
+            row = self.row_at(i, self.errors.data())
+            self.formulation.project(&row, multipliers + self.starts[i])
+
     cdef void smoothed_gradient(
         self, const double* errors, double width, double* out
     ) noexcept nogil:
