@@ -5,9 +5,10 @@ is small beside the worst. If that is slow they step every row, with momentum.
 
 An intercept asks that the imbalance, the sums of T's columns, be zero. No row can move alone under
 that constraint, so it is met by the method of multipliers: the dual loses
-``penalty * |imbalance|^2 / 2``, and after each sweep the intercept gains ``penalty * imbalance``.
-The constraint also makes the origin of the kernel's space irrelevant, so the steps measure rows
-from a mean row. Otherwise they would crawl wherever the kernel is nearly constant.
+``penalty * |imbalance|^2 / 2``, and after each sweep the intercept gains a part of
+``penalty * imbalance``. The constraint also makes the origin of the kernel's space irrelevant, so
+the steps measure rows from a mean row. Otherwise they would crawl where the kernel is nearly
+constant.
 """
 
 from collections import namedtuple
@@ -51,6 +52,8 @@ cdef double OVER_RELAXATION = 1.4  # saves about a third of the greedy steps
 cdef double UPDATES_TO_FINISH = 3  # the next is the larger, and meeting the constraints takes one
 
 cdef double PENALTY_SHARE = 0.1  # the least penalty, as a share of a typical row's curvature
+cdef double INTERCEPT_STEP = 0.6  # of the usual; with more, rows that overshoot can swing for ever
+cdef double LAG = 5  # times the KKT violation, from which the imbalance raises the penalty
 cdef double PENALTY_STEP = 1.4  # gently, since a stiff penalty slows every row
 cdef double MOVES_PER_DRIFT = 4  # a penalty that moves the intercept in fewer is high enough
 cdef double MULTIPLIER_SHARE = 0.2  # of the margin: the violation for an imbalance of a multiplier
@@ -275,8 +278,7 @@ cdef class BlockAscent:
             n_sweeps += 1
 
             imbalance = self._weigh_imbalance(point)
-            # Over-relaxed rows overshoot, so a whole step would make a few of them swing for ever.
-            point.move_intercept(state.penalty * (2 - state.relaxation))
+            point.move_intercept(state.penalty * INTERCEPT_STEP)
             self._adapt_penalty(point, worst, imbalance)
             if (
                 max(worst, imbalance) <= state.target
@@ -318,11 +320,11 @@ cdef class BlockAscent:
     cdef void _adapt_penalty(self, DualPoint point, double worst, double imbalance) noexcept nogil:
         """Keep the imbalance and the KKT violation falling together."""
         cdef double move = self.state.penalty * point.largest_imbalance()
-        cdef bint lags = imbalance > worst
+        cdef bint lags = imbalance > LAG * worst
         self.drift = self.drift + move if lags else 0
         if lags and move < self.most_drift / MOVES_PER_DRIFT:
             self.state.penalty *= PENALTY_STEP
-        elif not lags:
+        elif imbalance < worst:
             self.state.penalty = max(self.state.penalty / PENALTY_STEP, self.least_penalty)
 
     cdef double _weigh_imbalance(self, DualPoint point) noexcept nogil:

@@ -9,6 +9,7 @@ from libc.math cimport INFINITY
 
 from mlsvm._data.row_loops cimport squared_norm
 from mlsvm._data.rows cimport Row
+from mlsvm._data.vector_loops cimport add_up
 from mlsvm._solvers.choice cimport ascent_is_behind, suits_newton
 from mlsvm._solvers.linear.iterate cimport Admission
 from mlsvm._solvers.linear.primal cimport SMALLEST_SAMPLE, refuse_overflow
@@ -131,6 +132,8 @@ cdef class LinearSolver:
     cdef Status _conclude(self, Method method, Status status) except * nogil:
         """Return the final status, and leave a model that suits it."""
         cdef Row row
+        # Scores that are not numbers violate no margin, so the gap would not show them.
+        refuse_overflow(add_up(self.point.weights.data(), self.point.weights.size()))
         if status == Status.CONVERGED and self.problem.is_hard:
             self.point.scale_by(self.point.stretch())
             method.certify()
