@@ -111,11 +111,24 @@ def test_ctrl_c_at_any_point_of_a_refit_leaves_the_old_model(model):
 
 
 @pytest.fixture
-def ctrl_c_soon():
-    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
+def ctrl_c_soon(monkeypatch):
+    def new_timer():
+        timers.append(threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]))
+        return timers[-1]
+
+    def press_again(dropped):
+        """Python drops a Ctrl-C that lands in a weak reference's callback."""
+        if dropped.exc_type is KeyboardInterrupt:
+            new_timer().start()
+        else:
+            report(dropped)
+
+    timers, report = [], sys.unraisablehook
+    monkeypatch.setattr(sys, "unraisablehook", press_again)
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield timer
-    timer.cancel()
+    yield new_timer()
+    for timer in timers:
+        timer.cancel()
     signal.signal(signal.SIGINT, earlier)
 
 
