@@ -106,7 +106,7 @@ class HeldOut:
 
     @cached_property
     def _margins(self) -> Floats:
-        return mean_margins(self.full)
+        return mean_margins(self.full, self.problem.costs[0])
 
     @cached_property
     def _is_unreliable(self) -> Mask:

@@ -21,26 +21,28 @@ _N_ROWS = 7  # enough for a median that passes over outliers
 def steepest_slopes(problem: Problem, rows: Indices, solution: Solution, team: Team) -> Floats:
     """Return a limit for each output, from the size of the terms that cancel in a small score."""
     sizes = np.abs(solution.intercept)
-    if solution.coef is None:
-        sizes += _total_multipliers(solution) * _typical_value(problem, rows, team)
+    if problem.kernel.function != "linear":
+        terms = solution.dual_coef if problem.landmarks is None else solution.coef
+        sizes += _total_sizes(terms) * _typical_value(problem, rows, team)
     errors = np.finfo(float).eps * np.maximum(sizes, _LEAST_SIZE)
     return np.maximum(_LOGIT_ERROR / errors, _SAFE_SLOPE)
 
 
-def _total_multipliers(solution: Solution) -> Floats:
-    """Return the sum of the sizes of each output's dual coefficients."""
-    dual = solution.dual_coef
+def _total_sizes(dual: csr_array) -> Floats:
+    """Return the sum of the sizes of each output's coefficients."""
     totals, is_used = np.zeros(dual.shape[0]), np.diff(dual.indptr) > 0
     totals[is_used] = np.add.reduceat(np.abs(dual.data), dual.indptr[:-1][is_used])
     return totals
 
 
-def mean_margins(solution: Solution) -> Floats:
+def mean_margins(solution: Solution, costs: Floats) -> Floats:
     """Return the trained outputs' ``|w|^2 / sum(alpha)``: their support vectors' mean margins.
 
     One is near 1 if the scores span the margin, and near 0 if they are nearly all intercept.
     """
-    totals = _total_multipliers(solution)
+    totals = _total_sizes(solution.dual_coef)
+    # Streamed rows leave no multipliers. Too low a margin only makes calibration more careful.
+    totals[(totals == 0) & (solution.squared_norm > 0)] = np.nan_to_num(costs, posinf=1).sum()
     return solution.squared_norm[totals > 0] / totals[totals > 0]
 
 

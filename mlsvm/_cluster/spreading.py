@@ -21,7 +21,7 @@ def solve_here_or_spread(
 ) -> list[Solution]:
     """Return a solution for each set of costs, from the cluster if there is one worth using."""
     may_spread = problem.n_problems > 1 and team.deadline == np.inf  # a queue keeps no deadline
-    client = dask_client() if may_spread else None
+    client = dask_client() if may_spread and problem.population is None else None
     if client is None or not suits_cluster(problem):
         return solve(problem, settings, team)
 
@@ -42,13 +42,12 @@ def solve_here_or_spread(
 
 def _solve_share(job: tuple[Problem, Settings, int | None], share: slice) -> list[Solution]:
     problem, settings, n_jobs = job
-    machines, initial = problem.strategy, problem.initial
+    machines = problem.strategy
     assert isinstance(machines, Machines)
     weights = None if machines.side_weights is None else machines.side_weights[share]
     part = replace(
-        problem,
+        problem.with_guesses(lambda guess: guess[share]),
         strategy=replace(machines, code=machines.code.take_machines(share), side_weights=weights),
-        initial=None if initial is None else initial[share],
     )
     with working_team(n_jobs) as team:
         return solve(part, settings, team)

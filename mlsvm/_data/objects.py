@@ -1,9 +1,10 @@
 """The rows of a callable kernel, which stay in the kind of container that the caller chose."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse, vstack
 
 from mlsvm._typing import Indices
 
@@ -37,3 +38,10 @@ def take_rows(array: Any, positions: Indices) -> Any:
         return array[positions]
     rows = [array[position] for position in positions.tolist()]
     return tuple(rows) if isinstance(array, tuple) else rows
+
+
+def stack_rows(parts: Sequence[Any]) -> Any:
+    """Return one array with the rows of all these, which is sparse if any of them is."""
+    if any(map(issparse, parts)):
+        return vstack([csr_array(part) for part in parts], format="csr")
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]

@@ -46,6 +46,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
     gamma: Annotated[float | str, valid.GAMMA] = "scale"
     degree: Annotated[int, valid.DEGREE] = 3
     coef0: Annotated[float, valid.FINITE] = 0.0
+    n_landmarks: Annotated[int | None, valid.N_LANDMARKS] = None
     fit_intercept: Annotated[bool, valid.BOOLEAN] = True
     class_weight: Annotated[Mapping[Any, float] | str | None, valid.CLASS_WEIGHT] = None
     solver: Annotated[str, valid.SOLVER] = "auto"
@@ -84,7 +85,8 @@ class BaseSVC(AutoRequestMixin, Predictor):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The training rows. For ``kernel="precomputed"``, their Gram matrix. For a callable
-            kernel, any sequence.
+            kernel, any sequence. With the linear kernel or `n_landmarks`, it may be a Dask array or
+            data frame, whose rows stay on the workers; and so may `y` and `sample_weight`.
         y : array-like of shape (n_samples,)
             The labels. `OneVsRestSVC` also takes a multilabel indicator matrix.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -134,11 +136,10 @@ class BaseSVC(AutoRequestMixin, Predictor):
             small.__dict__.pop(name, None)
         return deepcopy(small)
 
-    def _make_kernel(self, X: Any, targets: EncodedTargets, team: Team) -> Kernel:
+    def _make_kernel(self, find_variance: Callable[[], float]) -> Kernel:
         gamma = 0.0
         if isinstance(self.kernel, str) and self.kernel in KERNELS_WITH_GAMMA:
-            rows, weights = targets.rows, targets.sample_weight
-            gamma = resolve_gamma(self.gamma, self.kernel, X, rows, weights, team)
+            gamma = resolve_gamma(self.gamma, self.kernel, self.n_features_in_, find_variance)
         return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
 
     def _seed(self) -> int:

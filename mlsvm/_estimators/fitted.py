@@ -18,12 +18,13 @@ from mlsvm._data.objects import Objects
 from mlsvm._estimators.read_only import arrays_of, lock
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import EncodedTargets
+from mlsvm._estimators.warm_start import LandmarkStart
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._model.arrays import FittedArrays
 from mlsvm._model.calibration import Calibration, Lines, choose_link
 from mlsvm._model.decoders import HighestScore
 from mlsvm._model.model import Model
-from mlsvm._solvers.problem import Machines, Problem, Solution
+from mlsvm._solvers.problem import Landmarks, Machines, Problem, Solution, used_part
 from mlsvm._typing import Indices
 
 # A fit replaces or removes these. Any other attribute belongs to the user, or to a subclass.
@@ -42,19 +43,18 @@ def store_solution(
     estimator: Any, solution: Solution, problem: Problem, targets: EncodedTargets
 ) -> None:
     """Set the fitted attributes that follow from the solution."""
-    kernel, (used, dual_coef) = problem.kernel, solution.support()
-    support = targets.rows[used]
-    arrays = {
-        "dual_coef_": dual_coef,
-        "support_": support,
-        "support_vectors_": _support_vectors(kernel, problem.X, support),
-        "n_support_": targets.count_by_class(used),
+    kernel, landmarks, cache = problem.kernel, problem.landmarks, {}
+    if landmarks is None:
+        arrays = _expansion_over_rows(solution, problem, targets)
+    else:
+        arrays = _expansion_over_landmarks(solution, landmarks, targets)
+        if estimator.warm_start:
+            cache["start"] = LandmarkStart.after(solution, problem, landmarks)
+    arrays |= {
         "intercept_": solution.intercept,
         "n_iter_": np.maximum(solution.n_iter, 1),
         "duality_gap_": solution.duality_gap,
     }
-    if solution.coef is not None:
-        arrays["coef_"] = solution.coef
     if isinstance(problem.strategy, Machines):
         with np.errstate(divide="ignore"):
             arrays["margin_"] = 2 / np.sqrt(np.abs(solution.squared_norm))
@@ -67,9 +67,35 @@ def store_solution(
         # Kept apart from the parameters, which may be changed after the fit.
         _kernel_={"function": kernel.function, "degree": kernel.degree, "coef0": kernel.coef0},
         _n_samples_=problem.X.shape[0],
-        _cache_={},
+        _cache_=cache,
     )
     _fitted_arrays(estimator, are_trusted=True)
+
+
+def _expansion_over_rows(
+    solution: Solution, problem: Problem, targets: EncodedTargets
+) -> dict[str, Any]:
+    used, dual_coef = used_part(solution.dual_coef)
+    support = targets.rows[used]
+    arrays = {
+        "dual_coef_": dual_coef,
+        "support_": support,
+        "support_vectors_": _support_vectors(problem.kernel, problem.X, support),
+        "n_support_": targets.count_by_class(used),
+    }
+    return arrays if solution.coef is None else arrays | {"coef_": solution.coef}
+
+
+def _expansion_over_landmarks(
+    solution: Solution, landmarks: Landmarks, targets: EncodedTargets
+) -> dict[str, Any]:
+    (used, dual_coef), points = used_part(solution.coef), landmarks.points
+    arrays = {
+        "dual_coef_": dual_coef,
+        "support_vectors_": _support_vectors(points.kernel, points.X, points.rows[used]),
+        "n_support_": targets.count_by_stratum(landmarks.owners[used]),
+    }
+    return arrays if landmarks.rows is None else arrays | {"support_": landmarks.rows[used]}
 
 
 def _support_vectors(kernel: Kernel, X: Any, support: Indices) -> Any:

@@ -37,8 +37,8 @@ class JointMachine(Probabilistic):
 
     def _solve(self, problem: Problem, settings: Settings, team: Team) -> list[Solution]:
         is_binary = problem.n_classes == 2
-        if is_binary and problem.initial is not None:
-            problem = replace(problem, initial=csr_array([[-0.5], [0.5]]) @ problem.initial)
+        if is_binary:
+            problem = problem.with_guesses(lambda guess: csr_array([[-0.5], [0.5]]) @ guess)
         solutions = super()._solve(problem, settings, team)
         return list(map(_difference, solutions)) if is_binary else solutions
 

@@ -50,6 +50,10 @@ class LabelSets(EncodedTargets):
     def count_by_class(self, rows: Indices) -> Indices:
         return self.indicator[rows].sum(axis=0)
 
+    def count_by_stratum(self, strata: Indices) -> Indices:
+        labels = np.unique(self.strata())[strata]
+        return np.bincount(labels, minlength=len(self.classes) + 1)[:-1]
+
     def weights_for(self, label: int) -> Floats:
         """Return each row's weight in one label's machine."""
         return self.weight * self.class_weight[label, self.indicator[:, label].astype(np.intp)]

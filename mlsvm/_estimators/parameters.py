@@ -59,6 +59,7 @@ CLASS_WEIGHT = Requirement(
     "None, 'balanced' or a dict",
     lambda v: v is None or is_among(v, ("balanced",)) or isinstance(v, Mapping),
 )
+N_LANDMARKS = optional(Requirement("an integer of at least 1", lambda v: is_integer(v) and v >= 1))
 SOLVER = one_of(*SOLVERS)
 MAX_ITER = Requirement("-1 or an integer of at least 0", lambda v: is_integer(v) and v >= -1)
 MAX_TIME = optional(Requirement("seconds above 0", lambda v: is_number(v) and v > 0))
@@ -102,8 +103,20 @@ def check_parameters(estimator: Any) -> None:
     """Check each parameter, and that they fit together."""
     for name, requirement in estimator._requirements.items():
         check_parameter(estimator, name, requirement)
-    if estimator.solver in LINEAR_SOLVERS and estimator.kernel != "linear":
+    solver, is_linear = estimator.solver, estimator.kernel == "linear"
+    if estimator.n_landmarks is None:
+        if solver in LINEAR_SOLVERS and not is_linear:
+            raise ValueError(
+                f"{solver=} needs kernel='linear', not {estimator.kernel!r}, or n_landmarks. "
+                "Otherwise use solver='auto' or 'smo'."
+            )
+    elif is_linear:
         raise ValueError(
-            f"solver={estimator.solver!r} needs kernel='linear', not {estimator.kernel!r}. "
-            "Use solver='auto' or 'smo' for other kernels."
+            "n_landmarks is for any kernel but kernel='linear', whose time is linear in the rows "
+            "already. Leave n_landmarks at None."
+        )
+    elif solver == "smo":
+        raise ValueError(
+            "solver='smo' solves for all rows as support vectors, so it cannot take n_landmarks. "
+            "Use solver='auto'."
         )

@@ -3,12 +3,16 @@
 from abc import ABC
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 
+from mlsvm._cluster.chunks import in_memory, is_dask_collection, map_lazily
+from mlsvm._estimators.chunk_tasks import as_scipy
 from mlsvm._estimators.fitted import fitted_model
 from mlsvm._estimators.parameters import N_JOBS, check_parameter
 from mlsvm._estimators.samples import converted, needs_conversion, validate_samples
@@ -91,7 +95,8 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         accuracy : float
             From 0 to 1.
         """
-        return super().score(X, unboxed(y), sample_weight)
+        predicted, y, sample_weight = map(in_memory, (self.predict(X), y, sample_weight))
+        return accuracy_score(unboxed(y), predicted, sample_weight=sample_weight)
 
     def __copy__(self) -> Self:
         """Return a copy that is of one fit, since a refit replaces all attributes at once."""
@@ -109,8 +114,17 @@ def answer(estimator: Predictor, X: Any, method: _ModelMethod) -> Any:
     model = fitted_model(fitted)
     check_parameter(fitted, "n_jobs", N_JOBS)
     with lent_or_new_team(fitted.n_jobs) as team:
+        if is_dask_collection(X):
+            example = method(model.without_features(), np.zeros((1, 1)), team)
+            return map_lazily(partial(_answer_chunk, fitted, method, example), X, example)
         X = validate_samples(fitted, X, model.arrays.kernel.function, reset=False)
         return _in_blocks(method, model, X, team)
+
+
+def _answer_chunk(
+    estimator: Predictor, method: _ModelMethod, example: NDArray[Any], chunk: Any
+) -> Any:
+    return answer(estimator, as_scipy(chunk), method) if chunk.shape[0] else example[:0]
 
 
 def _in_blocks(method: _ModelMethod, model: Model, X: Any, team: Team) -> Any:

@@ -25,24 +25,28 @@ degree : int, default=3
     The degree of the "poly" kernel.
 coef0 : float, default=0.0
     The constant in the "poly" and "sigmoid" kernels.
+n_landmarks : int, default=None
+    Holds the weights to the span of at most so many points, which are placed in each class and near
+    its boundary. Time is then linear in the rows. For any kernel but "linear". None, or as many as
+    there are rows, gives the exact model.
 fit_intercept : bool, default=True
     Whether to fit an intercept. It is never penalised.
 class_weight : dict or "balanced", default=None
     Each class's weight. "balanced" gives all classes the same total weight.
 solver : str, default="auto"
     "smo" serves any kernel. The linear one also has "dca", dual coordinate ascent, for wide or
-    sparse data, and "newton", for few features. The choice never changes the problem, but only
-    "auto" turns to another method where the first cannot finish.
+    sparse data, and "newton", for few features. Landmarks have only those two. The choice never
+    changes the problem, but only "auto" turns to another method where the first cannot finish.
 tol : float, default=1e-3
     For SMO, the largest violation of the optimality conditions, as in LIBSVM. For the linear
-    solvers, the relative duality gap.
+    solvers and for landmarks, the relative duality gap.
 max_iter : int, default=-1
     The most SMO updates or linear passes for each problem; -1 for no limit.
 max_time : float, default=None
     The most seconds for a fit, which its machines share. Either limit gives a usable model, and a
     :class:`~sklearn.exceptions.ConvergenceWarning`.
 cache_size : float, default=1024
-    Megabytes of kernel values for the whole fit, taken only as needed.
+    Megabytes of kernel values and mapped rows for the whole fit, taken only as needed.
 warm_start : bool, default=False
     Whether to start from the last fit, if that was on the same rows.
 n_jobs : int, default=None
@@ -61,9 +65,10 @@ classes_ : ndarray of shape (n_classes,)
 class_weight_ : ndarray of shape (n_classes,)
     Each class's weight.
 support_ : ndarray of shape (n_support,)
-    The rows of X that are support vectors, grouped by class.
+    The rows of X that are support vectors, grouped by class. Landmarks have it only for a
+    callable or precomputed kernel, since otherwise they are not rows of X.
 support_vectors_ : ndarray or csr_array of shape (n_support, n_features)
-    Those rows. Empty for a precomputed kernel.
+    Those rows, or the landmarks. Empty for a precomputed kernel.
 n_support_ : ndarray of shape (n_classes,)
     The number of support vectors in each class.
 dual_coef_ : csr_array of shape (n_outputs, n_support)

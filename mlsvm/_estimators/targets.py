@@ -71,12 +71,18 @@ class EncodedTargets:
         counts[self.trained] = boundaries[1:] - boundaries[:-1]
         return counts
 
+    def count_by_stratum(self, strata: Indices) -> Indices:
+        """Return how many of these, which number the `strata` that have rows, each label has."""
+        counts = np.zeros(len(self.classes), np.intp)
+        counts[self.trained] = np.bincount(strata, minlength=len(self.trained))
+        return counts
+
 
 def read_targets(
     y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
 ) -> EncodedTargets:
     """Validate and encode the labels and weights of `n_samples` rows."""
-    classes, labels = _encode(unboxed(_read_labels(y, n_samples)))
+    classes, labels = encode_labels(y, n_samples)
     if len(classes) > max_classes:
         raise ValueError(
             f"y has {len(classes):,} classes, but this estimator's limit is {max_classes:,}. "
@@ -109,6 +115,11 @@ def read_targets(
     return EncodedTargets(
         classes, class_weight, trained, rows, class_start, *weights, declared_order(y)
     )
+
+
+def encode_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Indices]:
+    """Validate y, and return the sorted labels and each row's place among them."""
+    return _encode(unboxed(_read_labels(y, n_samples)))
 
 
 def _read_labels(y: Any, n_samples: int) -> NDArray[Any]:

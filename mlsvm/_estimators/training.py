@@ -6,7 +6,8 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,26 @@ import numpy as np
 from mlsvm._calibration.folds import Folds, deal_folds
 from mlsvm._calibration.held_out import HeldOut
 from mlsvm._calibration.methods import fit_labels, fit_lines
+from mlsvm._data.variance import variance
 from mlsvm._estimators.convergence import check_status
 from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, fitted_model, store_solution
 from mlsvm._estimators.multilabel import LabelSets
+from mlsvm._estimators.population import ChunkedRows, chunks_for
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import EncodedTargets
-from mlsvm._estimators.warm_start import previous_solution
+from mlsvm._estimators.warm_start import with_warm_start
 from mlsvm._model.calibration import Lines, choose_link
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Problem, Settings, Solution
+from mlsvm._solvers.landmarks.choosing import choose_landmarks
+from mlsvm._solvers.problem import Landmarks, Problem, Settings, Solution
 
 
 @dataclass(frozen=True)
 class Training:
     """A problem with costs for each C, each followed by those of its calibration's `folds`.
 
-    `estimator` has only the fitted attributes that follow from X's shape and the labels.
+    `estimator` has only the fitted attributes that follow from X's shape and the labels. If the
+    rows are `chunked`, the targets and the problem are those of their sample.
     """
 
     estimator: Any
@@ -38,6 +43,7 @@ class Training:
     folds: Folds | None
     problem: Problem
     settings: Settings
+    chunked: ChunkedRows | None
 
     @property
     def n_problems(self) -> int:
@@ -59,6 +65,8 @@ class Training:
             fitted = copy(self.estimator)
             fitted.C = C
             store_solution(fitted, full, self.problem, self.targets)
+            if self.chunked is not None:
+                self.chunked.relabel(fitted)
             if self.folds is not None:
                 held_out = HeldOut(self.problem, self.folds, full, folds, self.settings.tol, team)
                 fitted._slopes_, fitted._offsets_ = _calibrate(fitted, held_out, self.targets)
@@ -76,18 +84,23 @@ def pose_path(
     blank = copy(estimator)
     for name in FITTED_ATTRIBUTES.intersection(vars(blank)):
         delattr(blank, name)
-    X = read_samples(blank, X, blank.kernel, reset=True)
-    targets = blank._read_targets(y, sample_weight, X.shape[0])
+    if chunks := chunks_for(blank, X, y, team):
+        chunked = ChunkedRows(blank, chunks, X, y, sample_weight)
+        X, targets, n_rows = chunked.X, chunked.targets, chunked.n_weighted
+        find_variance = chunked.variance
+    else:
+        chunked, X = None, read_samples(blank, X, blank.kernel, reset=True)
+        targets = blank._read_targets(y, sample_weight, X.shape[0])
+        n_rows = len(targets.rows)
+        find_variance = partial(variance, X, targets.rows, targets.sample_weight, team)
     blank._adopt_classes(targets)
-    kernel, settings = blank._make_kernel(X, targets, team), blank._settings()
+    kernel, settings = blank._make_kernel(find_variance), blank._settings()
 
-    costs, folds, initial = targets.costs(Cs), None, None
+    costs, folds = targets.costs(Cs), None
     if getattr(blank, "probability", False):
         folds = deal_folds(targets.strata(), settings.seed, targets.weight)
         trains_on = np.vstack([np.ones(len(targets.rows), bool), folds.trains_on])
         costs = np.where(trains_on, costs[:, None], 0).reshape(-1, len(targets.rows))
-    if blank.warm_start:
-        initial = previous_solution(estimator, X, targets, blank._count_outputs())
     step = len(costs) // len(Cs)
     problem = Problem(
         X=X,
@@ -98,10 +111,23 @@ def pose_path(
         costs=costs,
         # A fold starts from the full fit before it, and so does the next full fit.
         parents=tuple(max((i - 1) // step * step, -1) for i in range(len(costs))),
-        initial=initial,
         fit_intercept=bool(blank.fit_intercept),
     )
-    return Training(blank, Cs, targets, folds, problem, settings)
+    if blank.n_landmarks is not None and blank.n_landmarks < n_rows:
+        landmarks = _choose_landmarks(problem, targets, int(blank.n_landmarks), settings, team)
+        problem = replace(problem, landmarks=landmarks, population=chunked)
+    elif chunked and blank.kernel == "linear":
+        problem = replace(problem, population=chunked)
+    if blank.warm_start:
+        problem = with_warm_start(problem, estimator, targets, blank._count_outputs())
+    return Training(blank, Cs, targets, folds, problem, settings, chunked)
+
+
+def _choose_landmarks(
+    problem: Problem, targets: EncodedTargets, n_landmarks: int, settings: Settings, team: Team
+) -> Landmarks:
+    _, strata = np.unique(targets.strata(), return_inverse=True)
+    return choose_landmarks(problem, strata, targets.weight, n_landmarks, settings.seed, team)
 
 
 def _calibrate(estimator: Any, held_out: HeldOut, targets: EncodedTargets) -> Lines:

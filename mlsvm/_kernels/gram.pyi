@@ -17,6 +17,7 @@ class Gram:
     single: bool
     cost: float
     least_rounding_error: float
+    def write_values(self, values: NDArray[Any]) -> None: ...
 
 class FormulaGram(Gram):
     def __init__(

@@ -13,7 +13,7 @@ from libc.math cimport pow, sqrt
 from libc.string cimport memcpy
 
 from mlsvm._kernels.block cimport (
-    MAX_BLOCK, PANEL_WIDTH, SLAB, load, locate, part, store, value_size,
+    MAX_BLOCK, PANEL_WIDTH, SLAB, count_from, everything, load, locate, part, store, value_size,
 )
 from mlsvm._kernels.formula_loops cimport Formula, apply_formula, bound_distances, make_formula
 from mlsvm._kernels.prepared cimport PreparedRows
@@ -94,6 +94,21 @@ cdef class Gram:
     def least_rounding_error(self):
         """The least among a few sources."""
         return min([self.rounding_error(self.n_sources * i // N_SAMPLED) for i in range(N_SAMPLED)])
+
+    def write_values(self, values):
+        """Fill an array of shape (n_sources, n_targets), in this precision."""
+        assert values.nbytes == self.n_sources * self.n_targets * value_size(self.single)
+        cdef vector[Py_ssize_t] sources, targets
+        cdef TargetMemory memory
+        cdef Block block
+        cdef int thread = self.team.current_thread()
+        count_from(0, self.n_sources, sources)
+        count_from(0, self.n_targets, targets)
+        block.sources = everything(sources)
+        block.out = Strided(<char*>address_of(values), self.n_targets)
+        with nogil:
+            self.as_targets(everything(targets), &memory, &block.targets, thread)
+            self.fill(block, thread)
 
     cdef int fill(self, Block block, int thread) except -1 nogil:
         """Fill a block of any size, with any threads that are idle."""

@@ -6,10 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mlsvm._data.variance import variance
-from mlsvm._native.team import Team
-from mlsvm._typing import Floats, Indices, Matrix
-
 MAX_MAGNITUDE = 1e150  # of a feature or a kernel value, so that the solvers can square and sum them
 
 
@@ -84,17 +80,17 @@ class Kernel:
 
 
 def resolve_gamma(
-    gamma: float | str, name: str, X: Matrix, rows: Indices, weights: Floats, team: Team
+    gamma: float | str, name: str, n_features: int, find_variance: Callable[[], float]
 ) -> float:
-    """Return the number that `gamma` stands for, given the training rows and their weights."""
+    """Return the number that `gamma` stands for. The variance is of the training rows' entries."""
     if not isinstance(gamma, str):
         return float(gamma)
     if gamma == "auto":
-        return 1 / X.shape[1]
-    spread = variance(X, rows, weights, team)
+        return 1 / n_features
+    spread = find_variance()
     if not math.isfinite(spread):
         raise ValueError("The variance of X overflows. Scale the features, as by StandardScaler.")
     if spread <= sys.float_info.min:
         return 1.0
     is_manhattan = FAMILIES[name].argument == "manhattan"
-    return 1 / (X.shape[1] * (math.sqrt(spread) if is_manhattan else spread))
+    return 1 / (n_features * (math.sqrt(spread) if is_manhattan else spread))

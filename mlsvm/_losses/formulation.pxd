@@ -28,6 +28,7 @@ cdef extern from *:
 cdef class Formulation:
     cdef readonly double ridge, top, smooth_width
     cdef readonly bint sums_to_zero, is_separable, takes_maximum, has_proximal_step
+    cdef tuple arguments
 
     cdef void fill_errors(
         self, const double* scores, Py_ssize_t n_classes, Py_ssize_t label, double* out

@@ -1,6 +1,7 @@
 class Formulation:
     ridge: float
     top: float
+    smooth_width: float
     sums_to_zero: bool
     is_separable: bool
     is_hard: bool

@@ -10,6 +10,8 @@ The dual maximises ``margin * sum(a) - |W|^2 / 2``, less the conjugate of each r
 constraint that each column of T sums to zero.
 """
 
+from functools import partial
+
 from libc.math cimport INFINITY
 
 from mlsvm._losses.hinge cimport clip, hinge
@@ -35,6 +37,13 @@ cdef class Formulation:
         Whether `project` and `smoothed_gradient` give exactly what they describe. If not, the
         linear solvers do without momentum and without anchors, and are slower.
     """
+
+    def __cinit__(self, *arguments, **keywords):
+        self.arguments = arguments, keywords
+
+    def __reduce__(self):
+        """Any subclass can be sent to a cluster, by the arguments that built it."""
+        return partial(type(self), **self.arguments[1]), self.arguments[0]
 
     def __init__(self, ridge=0, top=1, sums_to_zero=False):
         self.ridge, self.top, self.sums_to_zero = ridge, top, sums_to_zero
@@ -190,7 +199,8 @@ cdef class Formulation:
     ) noexcept nogil:
         """Write that gradient's derivative as ``diag(diagonal) - outer(coupling, coupling)``.
 
-        The row's multipliers are the gradient at its errors.
+        The row's multipliers are the gradient at its errors. Where the diagonal is zero, so is the
+        coupling taken to be.
         """
         cdef Py_ssize_t c
         for c in range(row.count):

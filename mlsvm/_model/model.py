@@ -1,12 +1,13 @@
 """A fitted model: all that it takes to answer for a block of rows, and that no refit can change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit
 
+from mlsvm._kernels.kernel import Kernel
 from mlsvm._losses.formulation import Formulation
 from mlsvm._model.arrays import FittedArrays
 from mlsvm._model.calibration import Calibration
@@ -51,6 +52,12 @@ class Model:
     def is_binary(self) -> bool:
         """Whether a row has only one decision, which is for the second class."""
         return len(self.classes) == 2 and not self.is_multilabel
+
+    def without_features(self) -> Model:
+        """Return a model of one feature and no weights, which shows the form of the answers."""
+        intercept = self.arrays.intercept
+        arrays = FittedArrays(Kernel("linear"), np.zeros((len(intercept), 1)), intercept, None)
+        return replace(self, arrays=arrays)
 
     def raw_scores(self, X: Any, team: Team) -> Floats:
         return self.arrays.expansion.scores(X, team)

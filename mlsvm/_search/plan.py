@@ -153,6 +153,8 @@ def plan_jobs(paths: list[GridPath], folds: list[Fold], fewest: int) -> list[Job
 
 def _has_one_kernel(model: Any) -> bool:
     """Return whether there are kernel values to compute, which are the same in every fold."""
+    if model.n_landmarks is not None:  # each fold chooses its own, by its own labels
+        return False
     return callable(model.kernel) or (model.kernel in KERNELS_WITH_GAMMA and model.gamma != "scale")
 
 

@@ -88,7 +88,7 @@ class Scorers:
 
 def _as_number(score: Any) -> Any:
     if getattr(score, "size", None) == 1:
-        score = score.item()
+        score = np.asarray(score).item()  # which may be a Dask array
     if not isinstance(score, Number):
         raise ValueError(f"scoring must return a number. Got {score!r}.")
     return score

@@ -31,6 +31,10 @@ cdef double TALL_IF_SMOOTH = 32  # from here, it soon takes over a smooth loss
 cdef double TALL_IF_TIGHT = 4  # likewise for a gap that ascent is slow to reach
 cdef double TIGHT_GAP = 1e-5
 
+# Passes spare mapping every row to its features, but Python steers them.
+cdef double STREAMED_ROWS_PER_WEIGHT = 16  # with fewer, they would fetch most rows after all
+cdef double FEW_MAPPED_VALUES = 2e6  # solved in less time than it takes to steer
+
 # A typical solve takes so many Newton steps, each with the work of so many sweeps.
 cdef double NEWTON_STEPS = 30, SMOOTH_NEWTON_STEPS = 12
 cdef double LINE_SEARCH = 1.5  # with the gradient
@@ -47,6 +51,13 @@ def suits_cluster(problem):
     # Each kernel value is computed about once in float32, and read a few times.
     work = n_rows**2 * 3 * (READ_VALUE + PANEL_BYTE * sizeof(float) * n_features)
     return work >= max(CLUSTER_MACHINE, CLUSTER_TRIP / problem.n_problems)
+
+
+def suits_streaming(n_rows, n_features, n_outputs, room):
+    """Return whether machines over landmarks are better solved by passes than from mapped rows."""
+    n_values = n_rows * n_features
+    is_tall = n_rows > STREAMED_ROWS_PER_WEIGHT * n_features * n_outputs
+    return (n_values * sizeof(double) > room) | (is_tall & (n_values > FEW_MAPPED_VALUES))
 
 
 def suits_smo_first(problem, settings):

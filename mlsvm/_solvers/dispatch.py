@@ -11,12 +11,14 @@ from mlsvm._native.team import Team
 from mlsvm._solvers.choice import suits_smo_first
 from mlsvm._solvers.deadlines import solve_first_then_rest
 from mlsvm._solvers.joint.solve_joint import solve_joint
+from mlsvm._solvers.landmarks.solve_landmarks import solve_with_landmarks
 from mlsvm._solvers.linear.solve_linear import solve_linear
 from mlsvm._solvers.narrowing import solve_or_narrow
-from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
+from mlsvm._solvers.problem import Machines, Problem, Settings, Solution, used_part
 from mlsvm._solvers.smo.trainer import solve_machines
 from mlsvm._solvers.stand_in import solve_with_stand_in
 from mlsvm._solvers.stopping import Status, closes_gaps
+from mlsvm._solvers.streaming.solve_population import solve_population
 
 LINEAR_SOLVERS = ("dca", "newton")
 SOLVERS = ("auto", "smo", *LINEAR_SOLVERS)
@@ -30,7 +32,7 @@ def solve(problem: Problem, settings: Settings, team: Team) -> list[Solution]:
     """Return a solution for each of the problem's sets of costs, with `coef` if it is linear."""
 
     def solve_in_time(part: Problem) -> list[Solution]:
-        if len(part.costs) > 1 or part.initial is not None:
+        if len(part.costs) > 1 or part.initial is not None or part.population is not None:
             return _solve(part, settings, team)
         return [solve_with_stand_in(lambda rows: _solve(rows, settings, team)[0], part, team)]
 
@@ -40,6 +42,10 @@ def solve(problem: Problem, settings: Settings, team: Team) -> list[Solution]:
 
 
 def _solve(problem: Problem, settings: Settings, team: Team) -> list[Solution]:
+    if problem.landmarks is not None:
+        return solve_with_landmarks(_solve, problem, settings, team)
+    if problem.population is not None:
+        return solve_population(_solve, problem, settings, team)
     if problem.kernel.function != "linear":
         return _solve_with_kernel(problem, settings, team)
     solver = partial(_solve_for_weights, settings=settings, team=team)
@@ -78,7 +84,7 @@ def _solve_with_kernel(problem: Problem, settings: Settings, team: Team) -> list
 
 def _add_weights(solution: Solution, basis: FormulaBasis, team: Team, keep_sparse: bool) -> None:
     """Derive `coef` from the dual, and move the intercept from the basis's centre to the origin."""
-    support, dual_coef = solution.support()
+    support, dual_coef = used_part(solution.dual_coef)
     coef = basis.combine(dual_coef, support, team)
     shift = coef @ basis.centre.T
     solution.intercept = solution.intercept - (shift.toarray()[:, 0] if issparse(shift) else shift)

@@ -1,13 +1,15 @@
 """What every solver is given, and what it returns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from mlsvm._codes.code import Code
+from mlsvm._kernels.feature_maps import KernelValues
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._losses.formulation import Formulation
 from mlsvm._typing import Floats, Indices
@@ -30,6 +32,37 @@ class Machines:
     code: Code
     squared: bool = False
     side_weights: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """The points to whose span the weights are held.
+
+    Attributes
+    ----------
+    points : KernelValues
+    rows : ndarray of shape (n_landmarks,) or None
+        The rows of X that they are, if they are any.
+    owners : ndarray of shape (n_landmarks,)
+        The class that each was chosen for, sorted.
+    class_weights : ndarray of shape (n_classes,)
+        The total of each class's rows.
+    closeness : ndarray of shape (n_classes, n_landmarks) or None
+        For pairs: the highest kernel value, from 0 to 1, of each with any of a class's own.
+    """
+
+    points: KernelValues
+    rows: Indices | None
+    owners: Indices
+    class_weights: Floats
+    closeness: Floats | None
+
+
+class Population(Protocol):
+    """Rows that stay where they are, on a cluster or on disk."""
+
+    def ask(self, questions: Sequence[Any], costs: Floats) -> list[Any]:
+        """Return all rows' answers to `streaming.questions`, given the costs of the sample."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +92,11 @@ class Problem:
         A guess at `Solution.dual_coef`, which need not be feasible. None starts from zero.
     fit_intercept : bool
         Whether there is an intercept. It is never penalised.
+    landmarks : Landmarks or None
+    initial_weights : csr_array or None
+        With landmarks, a guess at `Solution.weights`.
+    population : Population or None
+        All the rows to train on, of which those here are a sample. Its costs add up to theirs.
     """
 
     X: Any
@@ -70,6 +108,9 @@ class Problem:
     parents: tuple[int, ...] = (-1,)
     initial: csr_array | None = None
     fit_intercept: bool = True
+    landmarks: Landmarks | None = None
+    initial_weights: csr_array | None = None
+    population: Population | None = None
 
     @property
     def n_classes(self) -> int:
@@ -100,6 +141,12 @@ class Problem:
         """Return the problem with only one of its sets of costs."""
         return replace(self, costs=self.costs[index, None], parents=(-1,), initial=initial)
 
+    def with_guesses(self, change: Callable[[csr_array], csr_array]) -> Problem:
+        """Return the problem with a change to the outputs of each guess that it has."""
+        guesses = {"initial": self.initial, "initial_weights": self.initial_weights}
+        changed: Any = {name: change(one) for name, one in guesses.items() if one is not None}
+        return replace(self, **changed) if changed else self
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -122,13 +169,14 @@ class Solution:
     Attributes
     ----------
     dual_coef : csr_array of shape (n_outputs, n_rows)
-        With sorted indices and no stored zeros.
+        With sorted indices and no stored zeros. Passes over streamed rows leave it empty.
     intercept, squared_norm : ndarray of shape (n_outputs,)
         Each output's b and ``|w|^2``.
     n_iter, duality_gap, status : ndarray of shape (n_problems,)
         The gap is relative to the primal objective. The status is a `Status`.
     coef : ndarray or csr_array of shape (n_outputs, n_features), or None
-        From the linear solvers: ``dual_coef @ X[rows]``, computed without cancellation.
+        From the linear solvers: ``dual_coef @ X[rows]``, computed without cancellation. With
+        landmarks it is sparse, and ``f(x) = coef @ kernel(landmarks, x) + intercept`` instead.
     """
 
     dual_coef: csr_array
@@ -137,7 +185,7 @@ class Solution:
     n_iter: NDArray[np.int64]
     duality_gap: Floats
     status: NDArray[np.int8]
-    coef: Floats | csr_array | None = None
+    coef: Any = None
 
     @classmethod
     def of_joint(
@@ -152,13 +200,18 @@ class Solution:
         figures = np.int64([n_iter]), np.float64([duality_gap]), np.int8([status])
         return cls(dual_coef, intercept, squared_norm, *map(np.asarray, figures))
 
-    def support(self) -> tuple[Indices, csr_array]:
-        """Return the rows that any output uses, and `dual_coef` with only their columns."""
-        dual = self.dual_coef
-        is_used = np.zeros(dual.shape[1], bool)
-        is_used.put(dual.indices, True)
-        (used,) = is_used.nonzero()
-        column = is_used.cumsum(dtype=dual.indices.dtype) - 1
-        return used, csr_array(
-            (dual.data, column.take(dual.indices), dual.indptr), shape=(dual.shape[0], len(used))
-        )
+    def weights(self) -> csr_array:
+        """Return a sparse `coef`, with the intercepts as a last column."""
+        return hstack([self.coef, csr_array(self.intercept[:, None])], format="csr")
+
+
+def used_part(coefficients: csr_array) -> tuple[Indices, csr_array]:
+    """Return the points that any output uses, and the coefficients with only their columns."""
+    n_outputs, n_points = coefficients.shape
+    indices = coefficients.indices
+    is_used = np.zeros(n_points, bool)
+    is_used.put(indices, True)
+    (used,) = is_used.nonzero()
+    column = is_used.cumsum(dtype=indices.dtype) - 1
+    parts = coefficients.data, column.take(indices), coefficients.indptr
+    return used, csr_array(parts, shape=(n_outputs, len(used)))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, issparse, vstack
 
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
-from mlsvm._solvers.problem import Problem, Solution
+from mlsvm._solvers.problem import Problem, Solution, used_part
 from mlsvm._typing import Indices
 
 
@@ -24,6 +24,11 @@ def stack_outputs(solutions: Sequence[Solution]) -> Solution:
         return vstack(parts, format="csr") if issparse(parts[0]) else np.concatenate(parts)
 
     return Solution(**{field.name: stack(field.name) for field in fields(Solution)})
+
+
+def take_outputs(solution: Solution, machines: Indices) -> Solution:
+    """Return the solution of some of a reduction's machines, which must have a `coef`."""
+    return Solution(**{name: part[machines] for name, part in vars(solution).items()})
 
 
 def mix_outputs(first: Solution, second: Solution, takes_second: NDArray[np.bool_]) -> Solution:
@@ -42,9 +47,11 @@ def mix_outputs(first: Solution, second: Solution, takes_second: NDArray[np.bool
 
 def expansion_over(solution: Solution, problem: Problem) -> Expansion:
     """Return what scores new rows by a solution of the problem."""
+    if problem.landmarks is not None:
+        return KernelExpansion(problem.landmarks.points.basis, solution.coef, solution.intercept)
     if solution.coef is not None:
         return LinearExpansion(solution.coef, solution.intercept)
-    support, dual_coef = solution.support()
+    support, dual_coef = used_part(solution.dual_coef)
     basis = make_basis(problem.kernel, problem.X, problem.rows[support])
     return KernelExpansion(basis, dual_coef, solution.intercept)
 

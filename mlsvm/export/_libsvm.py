@@ -81,6 +81,11 @@ def _check_expressible(estimator: OneVsOneSVC, model: Model) -> None:
         raise ValueError(f"LIBSVM has no {name} kernel. It has {', '.join(_KERNELS)}.")
     if not hasattr(estimator, "dual_coef_"):
         raise ValueError("LIBSVM needs the support vectors, which a compact model does not have.")
+    if not _pairs_use_own_vectors(estimator, model):
+        raise ValueError(
+            "In LIBSVM a pair has only its own two classes' vectors, but with n_landmarks this "
+            "model's pairs use those of other classes too. Try to_onnx."
+        )
     if function == "linear" and not _vectors_make_weights(estimator):
         raise ValueError(
             "LIBSVM predicts from the support vectors, and this model's do not add up to its "
@@ -99,6 +104,12 @@ def _check_expressible(estimator: OneVsOneSVC, model: Model) -> None:
             "LIBSVM cannot express break_ties=True: it gives a tie in votes to the first class. "
             "To accept that, save model.set_params(break_ties=False), which needs no new fit."
         )
+
+
+def _pairs_use_own_vectors(estimator: OneVsOneSVC, model: Model) -> bool:
+    n_classes, (machines, vectors) = len(model.trained), estimator.dual_coef_.nonzero()
+    owners = estimator.n_support_[model.trained].cumsum().searchsorted(vectors, "right")
+    return bool((Code.of_pairs(n_classes).classes[machines] == owners[:, None]).any(axis=1).all())
 
 
 def _vectors_make_weights(estimator: OneVsOneSVC) -> bool:

@@ -235,11 +235,11 @@ def _places(labels: NDArray[Any], classes: NDArray[Any]) -> Indices:
 
 def _support(transformers: list[Any], model: Any, X: Any, points: Floats) -> Floats | None:
     """Return the support vectors in the plane, if they can be found."""
-    if not hasattr(model, "support_"):  # a compact model
+    if not hasattr(model, "support_vectors_"):  # a compact model
         return None
     if not transformers:
         return _dense(model.support_vectors_).astype(float)
-    if len(points) != fitted_model(model).n_samples:
+    if not hasattr(model, "support_") or len(points) != fitted_model(model).n_samples:
         return None
     vectors = _dense(model.support_vectors_)
     rows = _dense(transform(transformers, X))[model.support_]

@@ -44,23 +44,6 @@ def test_joblib_workers_share_the_cores(backend, monkeypatch):
     assert max(counts) <= max(1, cpu_count() // 2)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
-        distributed.Client(local, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def client(cluster):
-    cluster.wait_for_workers(2, timeout=60)
-    return cluster
-
-
 @pytest.fixture
 def any_size(monkeypatch):
     """Let problems count as large that are quick to solve."""

@@ -10,6 +10,7 @@ import pickle
 import pickletools
 from pathlib import Path
 
+import dask.array as da
 import joblib
 import numpy as np
 import pytest
@@ -42,6 +43,9 @@ def examples():
     yield "precomputed", pairs(kernel="precomputed").fit(gram, y), gram
     yield "compact", pairs(kernel="linear").fit(X, y).compact(), X
     yield "multilabel", rest(probability=True).fit(X, np.c_[y > 1, y % 2]), X
+    yield "landmarks", pairs(n_landmarks=6, probability=True).fit(X, y), X
+    yield "landmarks-precomputed", rest(n_landmarks=6, kernel="precomputed").fit(gram, y), gram
+    yield "chunked", rest(kernel="linear").fit(da.from_array(X), y), X
     yield "code-of-pairs", mlsvm.ECOCSVC(code="ovo", probability=True).fit(X, y), X
 
 

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-import cvxpy as cp
 import numpy as np
 import pytest
+from helpers.convex import joint_optimum
 from helpers.data import clouds
 from helpers.reference import gram, joint_kkt_violation, joint_machine, multipliers
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,24 +27,6 @@ def variant(machine, **params):
     return clone(machine).set_params(solver="smo", **params)
 
 
-def objective(model, weights, scores, y, costs):
-    """State the model's primal in CVXPY."""
-    is_wrong = np.eye(scores.shape[1])[y] == 0
-    if isinstance(model, LeeLinWahbaSVC):
-        errors = scores + 1 / (scores.shape[1] - 1)
-    else:
-        errors = 1 + scores - cp.sum(cp.multiply(scores, ~is_wrong), axis=1, keepdims=True)
-    hinges = cp.pos(cp.multiply(errors, is_wrong))
-    if isinstance(model, CrammerSingerSVC):
-        losses = cp.max(hinges, axis=1)
-    elif isinstance(model, GenSVC):
-        hinges = cp.huber(hinges, model.kappa + 1) / (2 * (model.kappa + 1))
-        losses = cp.hstack([cp.pnorm(row, model.p) for row in hinges])
-    else:
-        losses = cp.sum(hinges, axis=1)
-    return cp.sum_squares(weights) / 2 + costs @ losses
-
-
 @every_machine
 @either_intercept
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
@@ -56,10 +38,7 @@ def test_objective_matches_cvxpy(machine, fit_intercept, kernel):
 
     values, vectors = np.linalg.eigh(gram(model, X, X))
     features = vectors[:, values > 1e-10] * np.sqrt(values[values > 1e-10])
-    W, b = cp.Variable((features.shape[1], 4)), cp.Variable((1, 4))
-    constraints = [cp.sum(W, axis=1) == 0, cp.sum(b) == 0 if fit_intercept else b == 0]
-    primal = objective(model, W, features @ W + b, y, 2 * weights)
-    optimum = cp.Problem(cp.Minimize(primal), constraints).solve(cp.CLARABEL)
+    optimum = joint_optimum(model, features, y, 2 * weights)
 
     our_W = features[model.support_].T @ model.dual_coef_.toarray().T
     loss = joint_machine(model, X, y, weights, model.decision_function(X)).loss()

@@ -8,14 +8,8 @@ from libcpp.algorithm cimport copy, count, sort
 
 from mlsvm._data.rows cimport Rows
 from mlsvm._losses.hinge cimport clip
-from mlsvm._native.team cimport Team
-from mlsvm._native.vector cimport vector
 from mlsvm._solvers.linear.design cimport Constraint
-from mlsvm._solvers.linear.iterate cimport Iterate
-from mlsvm._solvers.linear.primal cimport Primal
-from mlsvm._solvers.linear.solver cimport LinearSolver
-from mlsvm._solvers.results cimport Results, SparseVector, Summary, append, restart, to_csr
-from mlsvm._solvers.sides cimport Sides
+from mlsvm._solvers.results cimport append, restart, to_csr
 from mlsvm._solvers.stopping cimport Status, fair_deadline
 
 from mlsvm._losses.two_sided import two_class_loss
@@ -30,7 +24,8 @@ cdef double LOCKSTEP_SHARE = 0.5  # of a time limit; checking each machine takes
 def train_machines(Rows rows, problem, settings, aim, Team team):
     """Return the `Solution` of a problem with one set of costs."""
     loss = two_class_loss(problem.strategy.squared, problem.costs.max() == np.inf)
-    cdef MachineQueue queue = MachineQueue(problem, rows.view.columns != NULL)
+    has_sparse_coef = rows.view.columns != NULL and problem.is_pairwise
+    cdef MachineQueue queue = MachineQueue(problem, rows.view.n_features, has_sparse_coef)
     if suits_lockstep(problem, settings):
         with share_of_time(team, LOCKSTEP_SHARE):
             sweep_in_lockstep(rows, problem, loss, queue.results, settings, aim, team)
@@ -39,17 +34,7 @@ def train_machines(Rows rows, problem, settings, aim, Team team):
         MachineTrainer(queue, Primal(rows, team, loss, 2, problem.fit_intercept), settings, aim)
         for _ in range(team.n_threads)
     ]
-    cdef vector[void*] pointers
-    for trainer in trainers:
-        pointers.push_back(<void*>trainer)
-    cdef int thread = team.current_thread()
-    for _ in passes(team):
-        with nogil:
-            team.for_each(train_one, pointers.data(), queue.pending.shape[0], thread)
-        queue.pending = np.flatnonzero(queue.results.statuses == Status.REACHED_MAX_TIME)
-    if queue.has_sparse_coef:
-        return queue.results.take_solution(to_csr(queue.sparse_coef, rows.view.n_features))
-    return queue.results.take_solution(queue.coef.base)
+    return queue.work_off(trainers, team)
 
 
 cdef int train_one(void* trainers, Py_ssize_t turn, int thread) except -1 nogil:
@@ -60,34 +45,32 @@ cdef int train_one(void* trainers, Py_ssize_t turn, int thread) except -1 nogil:
 cdef class MachineQueue:
     """What all threads share."""
 
-    cdef const Py_ssize_t[::1] pending
-    cdef Sides sides
-    cdef const double[::1] costs
-    cdef Results results
-    cdef bint has_sparse_coef
-    cdef vector[SparseVector] sparse_coef
-    cdef double[:, ::1] coef
-
-    def __init__(self, problem, is_sparse):
+    def __init__(self, problem, n_features, has_sparse_coef):
         self.pending, self.costs = np.arange(problem.n_problems), problem.costs[0]
         self.sides, self.results = Sides(problem), Results(problem, problem.initial)
-        self.has_sparse_coef = is_sparse and problem.is_pairwise
-        if self.has_sparse_coef:
+        self.n_features, self.has_sparse_coef = n_features, has_sparse_coef
+        if has_sparse_coef:
             self.sparse_coef.resize(problem.n_problems)
         else:
-            self.coef = np.zeros((problem.n_problems, problem.X.shape[1]))
+            self.coef = np.zeros((problem.n_problems, n_features))
+
+    cdef work_off(self, list trainers, Team team):
+        """Return the `Solution`, given a trainer for each thread."""
+        cdef vector[void*] pointers
+        for trainer in trainers:
+            pointers.push_back(<void*>trainer)
+        cdef int thread = team.current_thread()
+        for _ in passes(team):
+            with nogil:
+                team.for_each(train_one, pointers.data(), self.pending.shape[0], thread)
+            self.pending = np.flatnonzero(self.results.statuses == Status.REACHED_MAX_TIME)
+        if self.has_sparse_coef:
+            return self.results.take_solution(to_csr(self.sparse_coef, self.n_features))
+        return self.results.take_solution(self.coef.base)
 
 
-@cython.final
 cdef class MachineTrainer:
     """One thread's solver, whose memory serves machine after machine."""
-
-    cdef MachineQueue queue
-    cdef Results results
-    cdef Primal problem
-    cdef Iterate point
-    cdef LinearSolver solver
-    cdef vector[Py_ssize_t] members
 
     def __init__(self, MachineQueue queue, Primal problem, settings, aim):
         self.queue, self.results, self.problem = queue, queue.results, problem
@@ -109,7 +92,7 @@ cdef class MachineTrainer:
             restart(&self.results.duals[machine], 0)
         else:
             self.problem.thread = thread
-            self.problem.take(self.members.data(), n_members, 1, self.queue.has_sparse_coef)
+            self.take_members(machine)
             self.problem.survey()
             self.point.reset()
             self.admit_guess(machine)
@@ -142,6 +125,12 @@ cdef class MachineTrainer:
         self.problem.labels.resize(n_members)
         return count(labels, labels + n_members, 1)
 
+    cdef int take_members(self, Py_ssize_t machine) except -1 nogil:
+        """Give the problem the features of its rows."""
+        return self.problem.take(
+            self.members.data(), self.members.size(), 1, self.queue.has_sparse_coef
+        )
+
     cdef int admit_guess(self, Py_ssize_t machine) except -1 nogil:
         if self.results.duals[machine].values.empty():
             return 0
@@ -159,8 +148,7 @@ cdef class MachineTrainer:
         return 0
 
     cdef int write_model(self, Py_ssize_t machine, Summary* summary) except -1 nogil:
-        cdef double* weights = self.point.weights.data()
-        summary.intercept = self.problem.intercept(weights, 0)
+        summary.intercept = self.problem.intercept(self.point.weights.data(), 0)
         summary.squared_norm = 2 * self.point.penalty()
         summary.duality_gap, summary.n_iter = self.point.gap, self.solver.n_iter
 
@@ -173,12 +161,15 @@ cdef class MachineTrainer:
             append(
                 out, self.members[constraints[e].row.index], constraints[e].sign * multipliers[e]
             )
+        return self.write_weights(machine)
 
+    cdef int write_weights(self, Py_ssize_t machine) except -1 nogil:
+        cdef double* weights = self.point.weights.data()
         if not self.queue.has_sparse_coef:
             copy(weights, weights + self.problem.view.n_features, &self.queue.coef[machine, 0])
             return 0
         cdef int column
-        out = &self.queue.sparse_coef[machine]
+        cdef SparseVector* out = &self.queue.sparse_coef[machine]
         restart(out, 0)
         sort(self.problem.used_columns.begin(), self.problem.used_columns.end())
         for column in self.problem.used_columns:

@@ -103,7 +103,7 @@ cdef class Newton(Method):
         self.trial_shifted.resize(count)
         self.trial_multipliers.resize(count)
         self.descent.resize(self.point.weights.size())
-        self.direction.resize(self.point.weights.size())
+        self.direction.assign(self.point.weights.size(), 0)  # the padding too, whatever came before
         return self._anchor()
 
     cdef Status step(self) except * nogil:

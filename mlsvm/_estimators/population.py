@@ -1,0 +1,205 @@
+"""Fit to rows that stay where they are: in a Dask collection, or in a large memory-mapped file.
+
+A sample with rows of every class comes here, weighted so that each class has its true total. The
+fit is posed on that, as on any rows, and so are landmarks and calibration. But the solver puts its
+questions to all the rows.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import validate_data
+
+from mlsvm._cluster.chunks import (
+    Chunks,
+    Column,
+    DaskChunks,
+    MappedChunks,
+    delayed_chunks,
+    is_dask_collection,
+    is_mapped,
+)
+from mlsvm._data.objects import stack_rows
+from mlsvm._estimators import chunk_tasks as tasks
+from mlsvm._estimators.multilabel import has_label_columns
+from mlsvm._estimators.read_only import lock
+from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels
+from mlsvm._native.team import Team
+from mlsvm._solvers.landmarks.choosing import ROWS_PER_LANDMARK, share_out
+from mlsvm._solvers.streaming.passes import add_answers
+from mlsvm._typing import Floats, Indices
+
+_FEWEST_ROWS = 100  # of each class in the sample, which show where it lies
+_CALIBRATION_ROWS = 30_000  # pin a few slopes down to about a hundredth
+_MOST_SAMPLED_VALUES = 2**23
+
+
+def chunks_for(estimator: Any, X: Any, y: Any, team: Team) -> Chunks | None:
+    """Return how to reach X's rows if they are to stay where they are, and otherwise None."""
+    kernel, has_landmarks = estimator.kernel, estimator.n_landmarks is not None
+    takes_passes = kernel == "linear" or (has_landmarks and kernel != "precomputed")
+    if not is_dask_collection(X):
+        is_large = is_mapped(X) and X.ndim == 2 and X.nbytes > estimator.cache_size * 2**20
+        is_possible = is_large and takes_passes and estimator.solver != "smo"
+        return MappedChunks(team) if is_possible and not has_label_columns(y) else None
+    if not takes_passes or estimator.solver == "smo":
+        raise ValueError(
+            "X is a Dask collection, but the exact kernel solver needs all rows in memory. Set "
+            "n_landmarks, with a kernel that is not precomputed, or use kernel='linear' with "
+            "solver='auto'. Or load the rows with X.compute()."
+        )
+    if has_label_columns(y):
+        raise ValueError(
+            "Multilabel targets cannot be fitted to a Dask collection. Fit a model for each label, "
+            "or load the rows with X.compute()."
+        )
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D Dask array or a data frame for X. Got {X.ndim}D.")
+    return DaskChunks(estimator.n_jobs)
+
+
+class ChunkedRows:
+    """All the rows, and their sample. It records their features on the estimator.
+
+    Attributes
+    ----------
+    X, targets
+        Of the sample.
+    numbers : ndarray
+        The sample's places among all the rows.
+    n_samples, n_weighted : int
+        How many rows there are, and how many of them have any weight.
+    """
+
+    def __init__(self, estimator: Any, chunks: Chunks, X: Any, y: Any, sample_weight: Any) -> None:
+        self._chunks, parts = chunks, chunks.split(X)
+        lengths, n_values, are_sparse = np.array(chunks.fetch(tasks.describe, parts), np.intp).T
+        self.n_samples = int(lengths.sum())
+        if self.n_samples == 0:
+            raise ValueError("X has no rows.")
+        self._parts = [part for part, length in zip(parts, lengths, strict=True) if length]
+        edges = np.r_[0, lengths[lengths > 0].cumsum()]
+        self._firsts = edges[:-1].tolist()
+        (header,) = chunks.fetch(tasks.header, self._parts[:1])
+        validate_data(estimator, header, reset=True, skip_check_array=True)
+        self._reader = tasks.ChunkReader(copy(estimator), bool(are_sparse[lengths > 0].any()))
+
+        pieces = [self._cut(y, edges, "y"), self._cut(sample_weight, edges, "sample_weight")]
+        self._labels = chunks.keep(tasks.ChunkLabels, *pieces, np.diff(edges).tolist())
+        self._classes, counts, totals = self._tally()
+        most_rows = _MOST_SAMPLED_VALUES * self.n_samples / (n_values.sum() + self.n_samples)
+        quotas = _quotas(estimator, counts.sum(axis=0), totals, most_rows)
+        self.numbers, X, labels, weights = self._draw_sample(counts, totals, quotas)
+        self.X = self._reader.for_kernel(X)
+        targets = estimator._read_targets(self._classes[labels], weights, len(labels))
+        (categories,) = chunks.fetch(tasks.order_of_classes, pieces[0][:1])
+        self.targets: EncodedTargets = replace(targets, categories=categories)
+        self.n_weighted = int(counts.sum(axis=0)[targets.trained].sum())
+
+    def variance(self) -> float:
+        """Return that of all the entries, as `_data.variance` does."""
+        parts = self._chunks.fetch(self._costing(1).moments, self._parts, self._labels)
+        weights, means, variances = np.array(parts).T
+        deviations = means - np.average(means, weights=weights)
+        return float(np.average(variances + deviations**2, weights=weights))
+
+    def ask(self, questions: Sequence[Any], costs: Floats) -> list[Any]:
+        """Any other row costs C times its weight, as those of the sample do that cost anything."""
+        costing = self._costing(float(np.max(costs / self.targets.weight)))
+        left_out = self.numbers[self.targets.rows[costs == 0]]
+        function = partial(costing.answer, questions, left_out)
+        return self._chunks.total(function, add_answers, self._parts, self._labels, self._firsts)
+
+    def relabel(self, estimator: Any) -> None:
+        """Make an estimator that was stored as of the sample one of all the rows."""
+        attributes = vars(estimator)
+        attributes["_n_samples_"] = self.n_samples
+        if estimator.kernel == "linear":
+            for name in ("support_", "support_vectors_", "dual_coef_", "n_support_"):
+                del attributes[name]
+        elif "support_" in attributes:
+            attributes["support_"] = lock(self.numbers[estimator.support_])
+
+    def _costing(self, C: float) -> tasks.Costing:
+        places = np.zeros(len(self._classes), np.intp)
+        places[self.targets.trained] = np.arange(len(self.targets.trained))
+        return tasks.Costing(self._reader, self._classes, places, self.targets.class_weight, C)
+
+    def _cut(self, values: Any, edges: Indices, name: str) -> Column:
+        """Return for each chunk of X the pieces of these values, as (chunk, start, stop)."""
+        if values is None or np.isscalar(values):
+            return [values] * (len(edges) - 1)
+        if not is_dask_collection(values):
+            _check_length(name, len(values), self.n_samples)
+            values = values if hasattr(values, "shape") else np.asarray(values)
+            return [
+                [(tasks.rows_between(values, *ends), 0, None)] for ends in pairwise(edges.tolist())
+            ]
+        if not isinstance(self._chunks, DaskChunks):
+            return self._cut(values.compute(), edges, name)
+        parts = delayed_chunks(values)
+        own_edges = np.cumsum(
+            [0, *(n for n, _, _ in self._chunks.fetch(tasks.describe, parts))]
+        ).tolist()
+        _check_length(name, own_edges[-1], self.n_samples)
+        return [
+            [
+                (parts[j], max(start - own_edges[j], 0), stop - own_edges[j])
+                for j in range(bisect_right(own_edges, start) - 1, bisect_left(own_edges, stop))
+            ]
+            for start, stop in pairwise(edges.tolist())
+        ]
+
+    def _tally(self) -> tuple[NDArray[Any], Indices, Floats]:
+        """Return all classes, each chunk's count of their rows of any weight, and their weights."""
+        tallies = self._chunks.fetch(tasks.tally, self._labels)
+        listed = np.concatenate([tally[0] for tally in tallies])
+        classes, _ = encode_labels(listed, len(listed))
+        counts, totals = np.zeros((len(tallies), len(classes)), np.intp), np.zeros(len(classes))
+        for chunk, (own_classes, own_counts, own_totals) in enumerate(tallies):
+            places = classes.searchsorted(own_classes)
+            counts[chunk, places] = own_counts
+            totals[places] += own_totals
+        return classes, counts, totals
+
+    def _draw_sample(
+        self, counts: Indices, totals: Floats, quotas: Indices
+    ) -> tuple[Indices, Any, Indices, Floats]:
+        """Return evenly spaced rows of each class: their numbers, values, classes and weights."""
+        sizes = counts.sum(axis=0)
+        draw = tasks.Sampler(self._reader, self._classes, sizes, quotas).draw
+        passed = list(counts.cumsum(axis=0) - counts)
+        parts = self._chunks.fetch(draw, self._parts, self._labels, self._firsts, passed)
+        numbers, X, labels, weights = map(stack_rows, zip(*parts, strict=True))
+        drawn_totals = np.bincount(labels, weights, len(sizes))
+        weights = weights * (totals / np.where(drawn_totals > 0, drawn_totals, 1))[labels]
+        return numbers, X, labels, weights
+
+
+def _quotas(estimator: Any, sizes: Indices, totals: Floats, most_rows: float) -> Indices:
+    """Return how many rows of each class to sample. With landmarks for all, that is all."""
+    fewest, wanted = np.ones_like(sizes), np.full(len(sizes), float(_FEWEST_ROWS))
+    if getattr(estimator, "probability", False):
+        wanted = np.maximum(wanted, _CALIBRATION_ROWS * sizes / max(int(sizes.sum()), 1))
+    if estimator.n_landmarks is not None:
+        if estimator.n_landmarks >= sizes.sum():
+            return sizes
+        fewest = share_out(int(estimator.n_landmarks), totals, sizes.clip(1))
+        wanted = np.maximum(wanted, ROWS_PER_LANDMARK * fewest)
+    wanted = np.minimum(wanted, sizes)
+    wanted *= min(most_rows / max(float(wanted.sum()), 1), 1)
+    return np.minimum(np.maximum(wanted, 2 * fewest).astype(np.intp), sizes)
+
+
+def _check_length(name: str, length: int, n_samples: int) -> None:
+    if name == "y":
+        check_length(length, n_samples)
+    elif length != n_samples:
+        raise ValueError(f"{name} has shape ({length},). Expected ({n_samples},).")

@@ -1,0 +1,3 @@
+from mlsvm._typing import Floats, Indices
+
+def independent_points(gram: Floats) -> tuple[Indices, Floats]: ...

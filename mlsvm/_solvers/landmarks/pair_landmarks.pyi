@@ -1,0 +1,4 @@
+from mlsvm._solvers.problem import Problem
+from mlsvm._typing import Indices
+
+def landmarks_of_pairs(problem: Problem) -> tuple[Indices, Indices]: ...
