@@ -84,12 +84,12 @@ class Attempt:
             self.weights, self.primal = weights, primal
         return primal
 
-    def is_blurred(self, weights: Floats) -> bool:
+    def is_blurred(self, weights: Floats, harmless: float = 0) -> bool:
         """Return whether these weights need float64 values, and do not have them."""
         if not self.single:
             return False
         size = float(np.linalg.norm(self.coefficients(weights)[:, :-1], axis=1).max())
-        return self.whitening.rounding * size > _BLUR_PER_TOL * self.settings.tol
+        return self.whitening.rounding * size > max(_BLUR_PER_TOL * self.settings.tol, harmless)
 
     def raise_precision(self) -> None:
         """Go on in float64, and forget the objectives that were measured without it."""

@@ -30,16 +30,17 @@ cdef class BlockSums:
     cdef const Py_ssize_t[::1] labels
     cdef const double[::1] costs, least_drawn
     cdef const double[:, ::1] factors
-    cdef double width
+    cdef double width, shift
     cdef double[:, ::1] flows
     cdef Buffer errors, multipliers, derivatives, scratch  # of one row
     cdef vector[Py_ssize_t] drawn_rows
     cdef Buffer drawn_derivatives
 
-    def __init__(self, objective, width, factors, least_drawn):
+    def __init__(self, objective, width, shift, factors, least_drawn):
         self.formulation, self.n_classes = objective.formulation, objective.n_classes
         self.labels, self.costs = objective.labels, objective.costs
-        self.width, self.factors, self.least_drawn = width, factors, least_drawn
+        self.width, self.shift = width, shift
+        self.factors, self.least_drawn = factors, least_drawn
         self.flows = np.zeros((self.n_classes, self.n_classes))
         self.errors.resize(self.n_classes)
         self.multipliers.resize(self.n_classes)
@@ -93,15 +94,13 @@ cdef class BlockSums:
         for c in range(count):
             errors[k - count + c], scores[c] = scores[c], 0
         self.formulation.fill_errors(errors, k, label, errors)
-        # Rounded off on both sides of its corner, a loss keeps its optimum as the width changes.
-        cdef double shift = (self.width - self.formulation.smooth_width) / 2
         cdef DualRow row = DualRow(k, errors, multipliers, self.costs[i], k, self.scratch.data())
         if row.cost == 0:
             return 0
         self.loss += self.formulation.loss(&row)
         for c in range(k):
             self.n_violated += errors[c] > 0
-            errors[c] += shift
+            errors[c] += self.shift
         if highest_of(errors, k) == 0:
             return 0
 

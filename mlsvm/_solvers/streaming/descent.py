@@ -8,7 +8,7 @@ dual objective, and a true duality gap.
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,11 +30,13 @@ _WIDEST = 2.5  # at which every row bends, so that the first step is one of leas
 _WIDTH_PER_ROOT_OF_GAP = 2  # at which rounding the corners costs less than that relative gap
 _NARROWEST = 1e-12
 _MOST_NARROWING, _LEAST_NARROWING = 0.4, 0.7
+_HARMLESS_BLUR = 0.05  # of the width, in a score on the way to the optimum
 _SLACK_SHARE, _SLACK_AIM = 0.7, 0.4  # of tol: what rounding the corners may cost, and should
 
 # Curvature. Rows on a bend come and go, so each sample is averaged with the earlier ones.
 _ROWS_PER_COLUMN = 6
 _FEWEST_ROWS = 2000  # which cost little beside a pass
+_SAMPLE_GROWTH = 1.3  # after each step of the wrong length
 _KEPT_CURVATURE = 0.65
 _LEAST_DAMPING = 1e-9  # of all the bending, so that the matrix is never singular
 _MOST_REMEMBERED, _FEWEST_REMEMBERED = 20, 3  # steps
@@ -74,6 +76,7 @@ class Descent:
         self._form, _ = choose_form(n_outputs, width, attempt.whitening.lower is not None)
         self._bending = attempt.total_cost * (self._machine.n_classes - 1) / self._width
         self._curvature: Floats | None = None
+        self._sample_growth = 1.0
         n_steps = np.clip(4 * MOST_ENTRIES // weights.size, _FEWEST_REMEMBERED, _MOST_REMEMBERED)
         self._steps: deque[tuple[Floats, Floats]] = deque(maxlen=int(n_steps))
 
@@ -89,7 +92,8 @@ class Descent:
                 point = yield from self._start_again(point.weights)
         while True:
             yield from self._certify(point, is_last=attempt.status != Status.RUNNING)
-            if attempt.is_blurred(point.weights):
+            harmless = _HARMLESS_BLUR * self._width * (attempt.status == Status.RUNNING)
+            if attempt.is_blurred(point.weights, harmless):
                 attempt.raise_precision()
                 point = yield from self._start_again(point.weights)
                 continue
@@ -109,8 +113,10 @@ class Descent:
 
     def _width_for(self, gap: float) -> float:
         """A squared hinge has no corner to round off."""
-        width = min(_WIDTH_PER_ROOT_OF_GAP * gap**0.5, _WIDEST) * self._margin
-        return max(width * (self._machine.formulation.top < np.inf), self._narrowest)
+        formulation = self._machine.formulation
+        n_sharing = self._machine.n_classes - 1 if formulation.takes_maximum else 1
+        width = min(_WIDTH_PER_ROOT_OF_GAP * gap**0.5, _WIDEST * n_sharing) * self._margin
+        return max(width * (formulation.top < np.inf), self._narrowest)
 
     def _step(self, point: _Point) -> Asking[_Point | None]:
         """Return the next point, at this width or a narrower one; or None if there is no way on."""
@@ -142,19 +148,23 @@ class Descent:
 
     def _probe(self, weights: Floats) -> Asking[_Point]:
         attempt = self._attempt
-        n_rows = max(_ROWS_PER_COLUMN * weights.size, _FEWEST_ROWS)
+        n_rows = self._sample_growth * max(_ROWS_PER_COLUMN * weights.size, _FEWEST_ROWS)
         unit = 0 if self._form is Form.DIAGONAL else self._bending / n_rows
         sample = CurvatureSample(self._form, unit, attempt.n_iter)
-        coefficients = attempt.coefficients(weights)
-        sums = yield from attempt.ask(
-            Probe(self._machine, coefficients, attempt.single, self._width, sample)
-        )
+        sums = yield from attempt.ask(self._question(weights, sample))
         pull = self._pull(sums)
         gradient = -pull
         gradient[:, :-1] += weights[:, :-1]
         primal, dual = attempt.record(weights, sums.loss), sums.gain - penalty_of(pull)
         slack = sums.loss - sums.gain + float(np.vdot(weights, pull))
         return _Point(weights, sums, primal, dual, slack, gradient)
+
+    def _question(self, weights: Floats, sample: CurvatureSample) -> Probe:
+        """Rounded off on both sides of its corners, a loss keeps its optimum as they narrow."""
+        attempt, machine = self._attempt, self._machine
+        shift = min(self._width - machine.formulation.smooth_width, _WIDEST * self._margin) / 2
+        coefficients = attempt.coefficients(weights)
+        return Probe(machine, coefficients, attempt.single, self._width, shift, sample)
 
     def _pull(self, sums: Sums) -> Floats:
         """Return the weights of the multipliers. Their intercepts' places get the imbalance."""
@@ -168,11 +178,8 @@ class Descent:
             if not dual > (0 if is_last else 1 - attempt.settings.tol) * attempt.primal:
                 return
             factors = balancing_factors(self._machine.formulation, point.sums.flows)
-            coefficients = attempt.coefficients(point.weights)
             no_rows = CurvatureSample(self._form, np.inf, 0)
-            sums = yield Probe(
-                self._machine, coefficients, attempt.single, self._width, no_rows, factors
-            )
+            sums = yield replace(self._question(point.weights, no_rows), factors=factors)
             dual = sums.gain - penalty_of(self._pull(sums))
         attempt.dual = max(attempt.dual, dual)
 
@@ -216,6 +223,8 @@ class Descent:
             is_flat = -_STEEPEST_FALL * decrement <= slope <= _STEEPEST_RISE * decrement
             if is_flat or trial.sums.bending > start.sums.bending:  # rows that the matrix lacked
                 self._learn_curvature(trial.sums)
+            if length == 1 and not is_flat:
+                self._sample_growth = min(_SAMPLE_GROWTH * self._sample_growth, _MOST_GROWTH)
             if is_flat:
                 return trial
             if self._attempt.status != Status.RUNNING:

@@ -103,6 +103,8 @@ class Probe:
     ----------
     single : bool
         Whether the values may be float32.
+    shift : float
+        How far short of a corner its rounding begins.
     sample : CurvatureSample
         Of the rows whose curvature to sum.
     factors : ndarray or None
@@ -113,6 +115,7 @@ class Probe:
     coefficients: Floats
     single: bool
     width: float
+    shift: float
     sample: CurvatureSample
     factors: Floats | None = None
 
@@ -120,7 +123,8 @@ class Probe:
         values, k = block.values(team, self.single), self.machine.n_classes
         objective = self.machine.objective(block.labels, block.costs)
         factors = np.ones((k, k)) if self.factors is None else self.factors
-        sums = BlockSums(objective, self.width, factors, self.sample.least_drawn(block.numbers))
+        least_drawn = self.sample.least_drawn(block.numbers)
+        sums = BlockSums(objective, self.width, self.shift, factors, least_drawn)
         pull, flows = sums.visit(values, self.coefficients, team)
         bends = self.sample.bends(values, objective, *sums.drawn())
         return Sums(sums.loss, sums.gain, pull, flows, sums.n_violated, sums.bending, bends)
