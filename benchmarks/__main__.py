@@ -52,6 +52,8 @@ def main() -> None:
             folder.mkdir(parents=True, exist_ok=True)
             command = shlex.join(["python", "-m", "benchmarks", name, *options])
             report.write_table(folder / f"{name}.csv", rows, command)
+            if name == "landmarks":
+                report.draw_landmarks(rows, folder / "landmarks.png")
             if name in RACES:
                 tables = [folder / f"{race}.csv" for race in RACES]
                 report.draw_chart(list(filter(Path.exists, tables)), folder / "speed.png")

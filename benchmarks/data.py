@@ -173,23 +173,39 @@ class Public:
 
 @dataclass(frozen=True)
 class Synthetic:
-    """Overlapping classes, for shapes that no public set here has: Gaussian, or sparse as text."""
+    """Overlapping classes, for shapes that no public set here has: Gaussian, or sparse as text.
+
+    Curved ones are bands of a noisy function of the features, so most rows are support vectors.
+    """
 
     n_rows: int
     n_features: int
     n_classes: int
     is_sparse: bool = False
+    is_curved: bool = False
 
     def __str__(self) -> str:
-        kind = "sparse" if self.is_sparse else "dense"
+        kind = "sparse" if self.is_sparse else "curved" if self.is_curved else "dense"
         return f"synthetic {kind} {self.n_rows:,} x {self.n_features:,}, {self.n_classes:,} classes"
 
     def load(self) -> Split:
         """Return the rows, which are the same on every call."""
+        if self.is_curved:
+            return Split(*self.curved_rows(self.n_rows, seed=1), *self.curved_rows(5000, seed=0))
         rng = np.random.default_rng(0)
         y = rng.permutation(self.n_rows + 2000) % self.n_classes
         X = self._documents(y, rng) if self.is_sparse else self._clouds(y, rng)
         return _cut(X, y, self.n_rows)
+
+    def curved_rows(self, n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return rows whose features mix six causes, as those of a real table are related."""
+        rng = np.random.default_rng(seed)
+        a, b, c, d, e, f = causes = rng.standard_normal((6, n_rows))
+        X = rng.standard_normal((n_rows, self.n_features))
+        X *= 0.1
+        X += causes.T @ np.random.default_rng(0).standard_normal((6, self.n_features))
+        level = a * b + np.sin(2 * c) + np.abs(d) - np.tanh(e * f) + rng.standard_normal(n_rows)
+        return X, np.digitize(level, np.linspace(-1.5, 3, self.n_classes + 1)[1:-1])
 
     def _clouds(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shape = self.n_classes, self.n_features

@@ -67,7 +67,8 @@ def _reset_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
+    """Return the most resident memory that this process has had."""
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
@@ -127,9 +128,9 @@ class _Trial:
         if is_search:  # start the workers and their imports before the clock
             joblib.Parallel(-1)(joblib.delayed(repr)(model) for _ in range(4 * joblib.cpu_count()))
         _reset_peak()
-        before = _peak_megabytes()
+        before = peak_megabytes()
         times = times_of(lambda: model.fit(split.X, split.y), budget=0)
-        megabytes = math.nan if is_search else _peak_megabytes() - before  # workers are not seen
+        megabytes = math.nan if is_search else peak_megabytes() - before  # workers are not seen
         if hasattr(model, "own_cost"):
             return model.own_cost
         if times[0] < self.budget:

@@ -273,3 +273,23 @@ DEADLINES = [
     linear(OVR, FASHION_30K),
     linear(WW, LETTER).with_params(solver="newton"),
 ]
+
+# Each with the rows that the exact model gets.
+LANDMARKS = [
+    (Problem(OVO, Synthetic(300_000, 25, 4, is_curved=True), {"C": 10}, PREDICT), 30_000),
+    (rbf(OVO, LETTER, calls=PREDICT), 15_000),
+    (rbf(OVO, FASHION, calls=PREDICT), 20_000),
+]
+N_LANDMARKS = 125, 250, 500, 1000, 2000
+
+MILLIONS = [
+    Problem(
+        OVO, Synthetic(n_rows, 25, 4, is_curved=True), {"C": 10, "n_landmarks": 1000}, patience=600
+    )
+    for n_rows in (500_000, 5_000_000)
+]
+
+CLUSTER = [
+    Problem(OVO, Synthetic(8_000_000, 25, 4, is_curved=True), params, patience=600)
+    for params in ({"kernel": "linear"}, {"C": 10, "n_landmarks": 200})
+]

@@ -113,3 +113,32 @@ def draw_chart(tables: list[Path], path: Path) -> None:
         panel.minorticks_off()
     panels[-1].set_xlabel("The fastest peer's time over mlsvm's (red: mlsvm is slower)")
     figure.savefig(path, dpi=110)
+
+
+def draw_landmarks(rows: list[Row], path: Path) -> None:
+    """Draw each figure of the landmarks suite, with the exact model's as a level line."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
+
+    def read(row: Row, heading: str) -> float:
+        return float(row[heading].replace(",", "") or "nan")
+
+    names = list(dict.fromkeys(row["Data"] for row in rows))
+    figure = Figure(figsize=(11, 2.5 * len(names)), layout="constrained")
+    for name, band in zip(names, figure.subfigures(len(names), squeeze=False)[:, 0], strict=True):
+        *fits, exact = (row for row in rows if row["Data"] == name)
+        counts = [read(row, "Landmarks") for row in fits]
+        band.suptitle(name, fontweight="bold")
+        panels = band.subplots(1, 3)
+        for panel, heading in zip(panels, ["Accuracy, %", "Fit, s", "Predict, s"], strict=True):
+            panel.plot(counts, [read(row, heading) for row in fits], "o-", label="landmarks")
+            panel.axhline(read(exact, heading), color="gray", ls="--", label=exact["Landmarks"])
+            panel.set(xscale="log", xlabel="n_landmarks", ylabel=heading)
+            panel.set_xticks(counts, [row["Landmarks"] for row in fits])
+            if heading.endswith(", s"):
+                panel.set_yscale("log")
+                panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                panel.yaxis.set_major_formatter("{x:g}")
+            panel.minorticks_off()
+        panels[0].legend(loc="lower right")
+    figure.savefig(path, dpi=100)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.metrics import log_loss
 
 from benchmarks import problems
+from benchmarks.clusters import WORKER_BYTES, measure_on_cluster
 from benchmarks.contenders import CALIBRATED_LIBSVM, LIBSVM
 from benchmarks.data import Split
 from benchmarks.measure import MEGABYTE, Bench, Result, times_of
@@ -273,6 +274,64 @@ def deadlines(bench: Bench) -> Iterator[Row]:
             }
 
 
+def landmarks(bench: Bench) -> Iterator[Row]:
+    """Accuracy and times against `n_landmarks`, beside the exact model on the first rows."""
+    for problem, n_exact in problems.LANDMARKS:
+        if not bench.chosen([problem]):
+            continue
+        cases = {f"{m:,}": problem.with_params(n_landmarks=m) for m in problems.N_LANDMARKS}
+        subsample = replace(problem.data, n_rows=n_exact)
+        cases[f"exact, {n_exact:,} rows"] = replace(problem, data=subsample)
+        for name, case in cases.items():
+            result = bench.measure(case, budget=0.2)
+            yield {
+                "Data": str(problem.data),
+                "Landmarks": name,
+                "Accuracy, %": number(result.accuracy, 2),
+                "Fit, s": number(result.seconds(), 2),
+                "Predict, s": number(result.seconds("predict"), 4),
+                "Remarks": _remarks(result),
+            }
+
+
+def _passes(model: Any, split: Split) -> dict[str, float]:
+    return _sizes(model, split) | {"passes": model.n_iter_.mean()}
+
+
+def millions(bench: Bench) -> Iterator[Row]:
+    """Time and peak memory with 1,000 landmarks, on up to five million rows."""
+    for problem in bench.chosen(problems.MILLIONS):
+        result = bench.measure(problem, examine=_passes, budget=0)
+        bound = result.fact("data") + 1024 + 500
+        yield {
+            "Problem": str(problem),
+            "Fit": duration(result.seconds()),
+            "Passes of a machine": number(result.fact("passes")),
+            "Accuracy, %": number(result.accuracy, 2),
+            "Peak, MB": number(result.megabytes),
+            "Within the bound": bench.check(problem, result.megabytes <= bound),
+            "Remarks": _remarks(result),
+        }
+
+
+def cluster(bench: Bench) -> Iterator[Row]:
+    """Fits on a LocalCluster, of rows that are several times a worker's memory."""
+    for problem in bench.chosen(problems.CLUSTER):
+        figures = measure_on_cluster(problem)
+        yield {
+            "Problem": str(problem),
+            "Data, MB": number(figures.data_bytes / MEGABYTE),
+            "A worker's limit, MB": number(WORKER_BYTES / MEGABYTE),
+            "Fit": duration(figures.seconds),
+            "Rounds": number(figures.n_rounds),
+            "Sent in a round, kB": number(figures.sent_bytes / figures.n_rounds / 1024),
+            "Received, kB": number(figures.received_bytes / figures.n_rounds / 1024),
+            "Accuracy, %": number(figures.accuracy, 2),
+            "Caller's peak, MB": number(figures.megabytes),
+            "Under 500": bench.check(problem, figures.megabytes < 500),
+        }
+
+
 RACES = {
     "kernel": problems.KERNEL,
     "linear": problems.LINEAR,
@@ -292,6 +351,9 @@ STUDIES = [
     calibration,
     strategies,
     blas,
+    landmarks,
+    millions,
+    cluster,
     threads,
     deadlines,
 ]

@@ -6,7 +6,7 @@ costs the square of their number, so a pass over many rows applies it to the wei
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -22,6 +22,14 @@ from mlsvm._typing import Floats, Indices
 _COPIED_VALUES = 2**18  # of the rows, at a time
 _FEWEST_COPIED_ROWS = 64
 _LARGEST_PER_LEAST_ERROR = 4  # of float32 kernel values, which is least for rows near the centre
+
+
+class FeatureMap(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def values(self, X: Any, rows: Indices, team: Team, single: bool) -> Any:
+        """Return those of ``X[rows]``, in float32 if that is asked for and suits them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +68,6 @@ class KernelValues:
         return KernelValues, (self.kernel, self.X, self.rows)  # without the basis
 
     def values(self, X: Any, rows: Indices, team: Team, single: bool) -> Any:
-        """Return those of ``X[rows]``, in float32 if that is asked for and suits the kernel."""
         if len(self.rows) == 0:
             return np.zeros((len(rows), 1))
         values = np.empty((len(rows), len(self.rows)), np.float32 if single else float)
@@ -76,9 +83,6 @@ class KernelValues:
     def take(self, places: Indices) -> KernelValues:
         """Return the map for some of the points."""
         return KernelValues(self.kernel, self.X, self.rows[places])
-
-
-type FeatureMap = CentredRows | KernelValues
 
 
 @dataclass(frozen=True, eq=False)

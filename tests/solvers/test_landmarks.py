@@ -21,6 +21,7 @@ from mlsvm import (
     WestonWatkinsSVC,
 )
 from mlsvm._solvers.landmarks import solve_landmarks
+from mlsvm._solvers.landmarks.own_values import OwnValues
 from mlsvm._solvers.streaming import curvature, descent
 
 X, y = noisy(150, n_classes=3, n_features=4)
@@ -161,3 +162,14 @@ def test_a_limit_leaves_a_usable_model(machine, limit, route):
     with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
         model = variant(machine, **limit).fit(X, y)
     assert_usable(model, X)
+
+
+@pytest.mark.parametrize("route", ["descent"], indirect=True)
+@pytest.mark.parametrize("n_landmarks", [2, 30])
+def test_pairs_of_long_rows_share_their_own_classes_values(n_landmarks, route, monkeypatch):
+    X, y = noisy(200, n_classes=3, n_features=130)
+    calls, split = [], OwnValues.split
+    monkeypatch.setattr(OwnValues, "split", lambda *given: calls.append(0) or split(*given))
+    model = variant(OneVsOneSVC(), tol=1e-3, n_landmarks=n_landmarks).fit(X, y, np.arange(200) % 7)
+    assert calls
+    assert_optimal(model, X, y, np.arange(200) % 7)

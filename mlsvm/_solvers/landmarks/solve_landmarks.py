@@ -9,6 +9,7 @@ from mlsvm._kernels.kernel import Kernel
 from mlsvm._native.team import Team
 from mlsvm._solvers.choice import suits_streaming
 from mlsvm._solvers.deadlines import share_of_time
+from mlsvm._solvers.landmarks.own_values import OwnValues, PairValues, bytes_to_keep
 from mlsvm._solvers.landmarks.pair_landmarks import landmarks_of_pairs
 from mlsvm._solvers.landmarks.small_pairs import train_pairs
 from mlsvm._solvers.problem import Landmarks, Machines, Problem, Settings, Solution
@@ -82,17 +83,14 @@ def _solve_pairs(
     team: Team,
 ) -> list[Solution]:
     assert isinstance(problem.strategy, Machines)
-    starts, listed = lists = landmarks_of_pairs(problem)
-    widths = np.diff(starts)
+    lists = landmarks_of_pairs(problem)
+    widths = np.diff(lists[0])
     n_rows = problem.strategy.code.count_rows(np.diff(problem.class_start))
-    # The small pairs share a float64 copy of all rows, in the form that their kernel needs.
-    copied_bytes = 8 * problem.X.size * (problem.kernel.family is not None)
+    # The small pairs share two copies of the rows: by class, and in the form that the kernel needs.
+    copied_bytes = 16 * problem.X.size * (problem.kernel.family is not None)
     room = 0 if problem.population else settings.cache_bytes - copied_bytes
     is_streamed = suits_streaming(n_rows, widths.clip(1), 1, room / team.n_threads)
     (small,), (streamed,) = np.nonzero(~is_streamed), np.nonzero(is_streamed)
-
-    def features_of(machine: int) -> Features:
-        return _features_over(landmarks, listed[starts[machine] : starts[machine + 1]], team)
 
     parts = []
     if len(small):
@@ -100,15 +98,39 @@ def _solve_pairs(
         with share_of_time(team, work[small].sum() / work.sum()):
             parts.append(_solve_small_pairs(problem, landmarks, small, lists, settings, team))
     if len(streamed):
-        solver = StreamedSolver(
-            problem, features_of, widths, len(landmarks.owners), solve_linear, settings, team
+        parts.append(
+            _solve_streamed_pairs(solve_linear, problem, landmarks, streamed, lists, settings, team)
         )
-        parts.append(solver.solve(streamed))
     if len(parts) == 1:
         return parts[0]
     places = np.arange(len(widths))
     places[streamed] = len(widths) + np.arange(len(streamed))
     return [take_outputs(stack_outputs(both), places) for both in zip(*parts, strict=True)]
+
+
+def _solve_streamed_pairs(
+    solve_linear: SolveLinear,
+    problem: Problem,
+    landmarks: Landmarks,
+    machines: Indices,
+    lists: tuple[Indices, Indices],
+    settings: Settings,
+    team: Team,
+) -> list[Solution]:
+    starts, listed = lists
+    n_kept = bytes_to_keep(problem, landmarks, settings.cache_bytes)
+    own = OwnValues(problem, landmarks, team) if n_kept and len(machines) > 2 else None
+    settings = replace(settings, cache_bytes=settings.cache_bytes - n_kept)
+
+    def features_of(machine: int) -> Features:
+        features = _features_over(landmarks, listed[starts[machine] : starts[machine + 1]], team)
+        if own is None:
+            return features
+        return replace(features, feature_map=PairValues(features.columns, own))
+
+    n_landmarks, widths = len(landmarks.owners), np.diff(starts)
+    solver = StreamedSolver(problem, features_of, widths, n_landmarks, solve_linear, settings, team)
+    return solver.solve(machines)
 
 
 def _solve_small_pairs(
@@ -119,6 +141,8 @@ def _solve_small_pairs(
     settings: Settings,
     team: Team,
 ) -> list[Solution]:
+    if problem.kernel.family is not None:  # each pair reads its rows, many times quicker in order
+        problem = replace(problem, X=problem.X[problem.rows], rows=np.arange(len(problem.rows)))
     basis = landmarks.points.basis
     grams = basis.gram(team, False), basis.gram_with(problem.X, team, False, as_sources=False)
     n_values = len(problem.rows) * np.diff(lists[0]).mean()
