@@ -5,8 +5,10 @@ elsewhere. A function is called with a `Team`, and then a chunk's item from each
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial, reduce
 from itertools import batched
+from mmap import mmap
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,19 +41,23 @@ class Chunks(Protocol):
 
 
 def is_dask_collection(X: Any) -> bool:
-    return hasattr(type(X), "to_delayed")
+    """Return whether X is a Dask array, data frame or series."""
+    return hasattr(type(X), "to_delayed") and hasattr(X, "ndim")
 
 
 def in_memory(values: Any) -> Any:
     """Return a Dask collection computed, and anything else as it is."""
-    return values.compute() if is_dask_collection(values) else values
+    if not is_dask_collection(values):
+        return values
+    with _in_steady_order():
+        return _checked_for_order(values).compute()
 
 
 def is_mapped(X: Any) -> bool:
     """Return whether X is an array in a file, or a view of one."""
-    while isinstance(X, np.ndarray) and not isinstance(X, np.memmap):
+    while isinstance(X, np.ndarray):
         X = X.base
-    return isinstance(X, np.memmap)
+    return isinstance(X, mmap)
 
 
 class MappedChunks:
@@ -92,8 +98,10 @@ class DaskChunks:
         """A cluster keeps the chunks, and spills them to disk if it must. This process does not."""
         run = self._dask.base.get_scheduler(scheduler=self._scheduler, collections=[X])
         is_on_cluster = hasattr(getattr(run, "__self__", None), "scheduler_info")
-        if is_on_cluster:  # and forgets them once nothing refers to the collection
-            X = self._persisted = _with_whole_rows(X).persist(scheduler=self._scheduler)
+        if is_on_cluster:
+            with _in_steady_order():
+                X = _checked_for_order(_with_whole_rows(X)).persist(scheduler=self._scheduler)
+            self._kept_alive = X  # the chunks below would not keep the cluster from dropping it
         return delayed_chunks(X)
 
     def keep(self, function: Callable[..., Any], *columns: Column) -> Column:
@@ -126,21 +134,44 @@ def _call_with_team(function: Callable[..., Any], n_jobs: int | None, *items: An
 
 
 def _with_whole_rows(collection: Any) -> Any:
-    if not hasattr(collection, "rechunk"):  # a data frame
+    if not hasattr(collection, "rechunk") or collection.npartitions == collection.numblocks[0]:
         return collection
     return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
 
 
+def _in_steady_order() -> AbstractContextManager[Any]:
+    """Without a cluster, a frame's shuffle goes by disk, and orders its rows anew each time."""
+    import dask
+
+    is_by_disk = dask.utils.get_default_shuffle_method() == "disk"
+    return dask.config.set({"dataframe.shuffle.method": "tasks"} if is_by_disk else {})
+
+
+def _checked_for_order(collection: Any) -> Any:
+    """Refuse such a shuffle where it is too late to avoid it: rows would lose their labels."""
+    import dask
+
+    graph = collection.optimize() if hasattr(collection, "optimize") else collection
+    if any("diskshuffle" in dask.utils.key_split(key) for key in graph.__dask_graph__()):
+        raise ValueError(
+            "This Dask collection comes from a shuffle by disk, which orders its rows differently "
+            "each time. Call .persist() on the data frame before taking X and y from it."
+        )
+    return collection
+
+
 def delayed_chunks(collection: Any) -> list[Any]:
     """Return a Dask collection's chunks of rows."""
-    chunks = _with_whole_rows(collection).to_delayed()
+    with _in_steady_order():
+        chunks = _checked_for_order(_with_whole_rows(collection)).to_delayed()
     return list(chunks.ravel()) if isinstance(chunks, np.ndarray) else chunks
 
 
 def map_lazily(function: Callable[[Any], NDArray[Any]], X: Any, example: NDArray[Any]) -> Any:
     """Return a Dask array of each chunk's results, whose rows are like those of the example."""
     if not hasattr(X, "map_blocks"):
-        return X.map_partitions(function, meta=example[:0])
+        with _in_steady_order():
+            return X.map_partitions(function, meta=example[:0])
     X, row_shape = _with_whole_rows(X), example.shape[1:]
     chunks = X.chunks[0], *((length,) for length in row_shape)
     dropped = list(range(example.ndim, X.ndim))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
-from mlsvm._data.objects import Objects
+from mlsvm._data.objects import Objects, stack_rows
 from mlsvm._data.variance import variance
 from mlsvm._estimators.class_order import declared_order
 from mlsvm._estimators.samples import read_samples
@@ -27,12 +27,23 @@ class ChunkReader:
     estimator: Any
     is_sparse: bool
 
-    def matrix(self, chunk: Any) -> Any:
-        X = read_samples(self.estimator, as_scipy(chunk), "rbf", reset=False)  # any built-in one
-        return csr_array(X) if self.is_sparse else X
+    def read(self, chunk: Any) -> Any:
+        """Return the rows as the kernel reads them. A callable gets them as they were given."""
+        X = csr_array(as_scipy(chunk)) if self.is_sparse else chunk
+        if callable(self.estimator.kernel):
+            return Objects(X)
+        return read_samples(self.estimator, X, self.estimator.kernel, reset=False)
 
-    def for_kernel(self, X: Any) -> Any:
-        return Objects(X) if callable(self.estimator.kernel) else X
+    def join(self, parts: Sequence[Any]) -> Any:
+        """Return one X with the rows of several that were read."""
+        if not callable(self.estimator.kernel):
+            return stack_rows(parts)
+        tables = [part.take(np.arange(part.shape[0])) for part in parts]
+        if not hasattr(tables[0], "iloc"):
+            return Objects(stack_rows(tables))
+        import pandas as pd
+
+        return Objects(pd.concat(tables))
 
 
 class ChunkLabels:
@@ -84,7 +95,7 @@ class Costing:
         costs = labels.weights * self.class_weight[places]
         costs[left_out[(first <= left_out) & (left_out < first + len(costs))] - first] = 0
         np.multiply(costs, self.C, costs, where=costs > 0)
-        X = self.reader.for_kernel(self.reader.matrix(chunk))
+        X = self.reader.read(chunk)
         numbers = first + np.arange(len(costs))
         return ask_chunk(questions, X, self.trained_as[places], numbers, costs, team)
 
@@ -94,19 +105,22 @@ class Costing:
         (rows,) = weights.nonzero()
         if len(rows) == 0:
             return 0, 0, 0
-        X = self.reader.matrix(chunk)
+        X = self.reader.read(chunk)
         mean = np.average(X.sum(axis=1, dtype=float), weights=weights) / X.shape[1]
         return weights.sum(), mean, variance(X, rows, weights[rows], team)
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """Draws each class's quota of its rows of any weight, evenly spaced whatever the chunks."""
+    """Takes the rows of any weight that have been drawn, whatever the chunks.
+
+    They are numbered class after class, so that class c's begin at ``class_start[c]``.
+    """
 
     reader: ChunkReader
     classes: NDArray[Any]
-    sizes: Indices
-    quotas: Indices
+    class_start: Indices
+    drawn: Indices
 
     def draw(
         self, _team: Team, chunk: Any, labels: ChunkLabels, first: int, n_passed: Indices
@@ -117,12 +131,12 @@ class Sampler:
         rows = rows[places[rows].argsort(kind="stable")]
         own = places[rows]
         ranks = n_passed[own] + np.arange(len(rows)) - own.searchsorted(own)
-        is_drawn = ranks * self.quotas[own] % self.sizes[own] < self.quotas[own]
+        is_drawn = np.isin(self.class_start[own] + ranks, self.drawn)
         # A class without any weight must still be listed.
-        (weightless,) = np.nonzero(self.sizes[places] == 0)
+        (weightless,) = np.nonzero(np.diff(self.class_start)[places] == 0)
         _, firsts = np.unique(places[weightless], return_index=True)
         rows = np.union1d(rows[is_drawn], weightless[firsts])
-        return first + rows, self.reader.matrix(chunk)[rows], places[rows], weights[rows]
+        return first + rows, self.reader.read(chunk)[rows], places[rows], weights[rows]
 
 
 def as_scipy(chunk: Any) -> Any:
@@ -141,7 +155,7 @@ def header(_team: Team, chunk: Any) -> Any:
     return chunk.iloc[:1] if hasattr(chunk, "iloc") else np.zeros((1, chunk.shape[1]), bool)
 
 
-def tally(_team: Team, labels: ChunkLabels) -> tuple[NDArray[Any], Indices, Any]:
+def count_classes(_team: Team, labels: ChunkLabels) -> tuple[NDArray[Any], Indices, Any]:
     """Return a chunk's classes, and for each its rows of any weight and their total weight."""
     places, weights, k = labels.among(labels.classes), labels.weights, len(labels.classes)
     counts = np.bincount(places[weights > 0], minlength=k)

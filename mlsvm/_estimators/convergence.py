@@ -30,7 +30,7 @@ def check_status(solution: Solution, folds: Sequence[Solution] = ()) -> None:
     if counts[Status.INSEPARABLE]:
         raise ValueError(
             "The hard margin (C=np.inf) has no solution, because the classes are not separable "
-            "with this kernel. Use a finite C."
+            "with this kernel. Use a finite C, or if n_landmarks is set, more landmarks."
         )
     for status, message in _WARNINGS.items():
         if counts[status]:

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from mlsvm._cluster.chunks import (
@@ -23,14 +24,14 @@ from mlsvm._cluster.chunks import (
     DaskChunks,
     MappedChunks,
     delayed_chunks,
+    in_memory,
     is_dask_collection,
     is_mapped,
 )
-from mlsvm._data.objects import stack_rows
 from mlsvm._estimators import chunk_tasks as tasks
 from mlsvm._estimators.multilabel import has_label_columns
 from mlsvm._estimators.read_only import lock
-from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels
+from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels, read_class_weight
 from mlsvm._native.team import Team
 from mlsvm._solvers.landmarks.choosing import ROWS_PER_LANDMARK, share_out
 from mlsvm._solvers.streaming.passes import add_answers
@@ -79,29 +80,25 @@ class ChunkedRows:
     """
 
     def __init__(self, estimator: Any, chunks: Chunks, X: Any, y: Any, sample_weight: Any) -> None:
-        self._chunks, parts = chunks, chunks.split(X)
-        lengths, n_values, are_sparse = np.array(chunks.fetch(tasks.describe, parts), np.intp).T
-        self.n_samples = int(lengths.sum())
-        if self.n_samples == 0:
-            raise ValueError("X has no rows.")
-        self._parts = [part for part, length in zip(parts, lengths, strict=True) if length]
-        edges = np.r_[0, lengths[lengths > 0].cumsum()]
-        self._firsts = edges[:-1].tolist()
-        (header,) = chunks.fetch(tasks.header, self._parts[:1])
-        validate_data(estimator, header, reset=True, skip_check_array=True)
-        self._reader = tasks.ChunkReader(copy(estimator), bool(are_sparse[lengths > 0].any()))
+        self._chunks = chunks
+        edges, row_size = self._find_rows(estimator, X)
+        y_pieces = self._cut(y, edges, "y")
+        weight_pieces = self._cut(sample_weight, edges, "sample_weight")
+        lengths = np.diff(edges).tolist()
+        self._labels = chunks.keep(tasks.ChunkLabels, y_pieces, weight_pieces, lengths)
+        self._classes, counts, totals = self._count_classes()
 
-        pieces = [self._cut(y, edges, "y"), self._cut(sample_weight, edges, "sample_weight")]
-        self._labels = chunks.keep(tasks.ChunkLabels, *pieces, np.diff(edges).tolist())
-        self._classes, counts, totals = self._tally()
-        most_rows = _MOST_SAMPLED_VALUES * self.n_samples / (n_values.sum() + self.n_samples)
-        quotas = _quotas(estimator, counts.sum(axis=0), totals, most_rows)
-        self.numbers, X, labels, weights = self._draw_sample(counts, totals, quotas)
-        self.X = self._reader.for_kernel(X)
-        targets = estimator._read_targets(self._classes[labels], weights, len(labels))
-        (categories,) = chunks.fetch(tasks.order_of_classes, pieces[0][:1])
+        class_weight = read_class_weight(estimator.class_weight, self._classes, totals)
+        sizes = counts.sum(axis=0)
+        self.n_weighted = int(sizes[class_weight > 0].sum())
+        if estimator.n_landmarks is not None and estimator.n_landmarks >= self.n_weighted:
+            quotas = np.where(class_weight > 0, sizes, sizes.clip(max=1))  # for the exact model
+        else:
+            quotas = _quotas(estimator, sizes, class_weight * totals, row_size)
+        places, weights = self._draw_sample(counts, totals, quotas, estimator._seed())
+        targets = estimator._read_targets(self._classes[places], weights, len(places))
+        (categories,) = chunks.fetch(tasks.order_of_classes, y_pieces[:1])
         self.targets: EncodedTargets = replace(targets, categories=categories)
-        self.n_weighted = int(counts.sum(axis=0)[targets.trained].sum())
 
     def variance(self) -> float:
         """Return that of all the entries, as `_data.variance` does."""
@@ -121,11 +118,27 @@ class ChunkedRows:
         """Make an estimator that was stored as of the sample one of all the rows."""
         attributes = vars(estimator)
         attributes["_n_samples_"] = self.n_samples
-        if estimator.kernel == "linear":
+        if estimator.kernel == "linear":  # passes do not even count the support vectors
             for name in ("support_", "support_vectors_", "dual_coef_", "n_support_"):
                 del attributes[name]
         elif "support_" in attributes:
             attributes["support_"] = lock(self.numbers[estimator.support_])
+
+    def _find_rows(self, estimator: Any, X: Any) -> tuple[Indices, float]:
+        """Keep the chunks that have rows. Return where they begin and end, and a row's values."""
+        parts = self._chunks.split(X)
+        descriptions = self._chunks.fetch(tasks.describe, parts)
+        lengths, n_values, are_sparse = np.array(descriptions, np.intp).T
+        self.n_samples = int(lengths.sum())
+        if self.n_samples == 0:
+            raise ValueError("X has no rows.")
+        self._parts = [part for part, length in zip(parts, lengths, strict=True) if length]
+        edges = np.r_[0, lengths[lengths > 0].cumsum()]
+        self._firsts = edges[:-1].tolist()
+        (header,) = self._chunks.fetch(tasks.header, self._parts[:1])
+        validate_data(estimator, header, reset=True, skip_check_array=True)
+        self._reader = tasks.ChunkReader(copy(estimator), bool(are_sparse[lengths > 0].any()))
+        return edges, n_values.sum() / self.n_samples
 
     def _costing(self, C: float) -> tasks.Costing:
         places = np.zeros(len(self._classes), np.intp)
@@ -134,7 +147,9 @@ class ChunkedRows:
 
     def _cut(self, values: Any, edges: Indices, name: str) -> Column:
         """Return for each chunk of X the pieces of these values, as (chunk, start, stop)."""
-        if values is None or np.isscalar(values):
+        if issparse(values):
+            raise ValueError(f"{name} must have one value for each row, and cannot be sparse.")
+        if values is None or np.isscalar(values) or getattr(values, "shape", None) == ():
             return [values] * (len(edges) - 1)
         if not is_dask_collection(values):
             _check_length(name, len(values), self.n_samples)
@@ -143,11 +158,10 @@ class ChunkedRows:
                 [(tasks.rows_between(values, *ends), 0, None)] for ends in pairwise(edges.tolist())
             ]
         if not isinstance(self._chunks, DaskChunks):
-            return self._cut(values.compute(), edges, name)
+            return self._cut(in_memory(values), edges, name)
         parts = delayed_chunks(values)
-        own_edges = np.cumsum(
-            [0, *(n for n, _, _ in self._chunks.fetch(tasks.describe, parts))]
-        ).tolist()
+        lengths = [length for length, _, _ in self._chunks.fetch(tasks.describe, parts)]
+        own_edges = np.cumsum([0, *lengths]).tolist()
         _check_length(name, own_edges[-1], self.n_samples)
         return [
             [
@@ -157,9 +171,9 @@ class ChunkedRows:
             for start, stop in pairwise(edges.tolist())
         ]
 
-    def _tally(self) -> tuple[NDArray[Any], Indices, Floats]:
+    def _count_classes(self) -> tuple[NDArray[Any], Indices, Floats]:
         """Return all classes, each chunk's count of their rows of any weight, and their weights."""
-        tallies = self._chunks.fetch(tasks.tally, self._labels)
+        tallies = self._chunks.fetch(tasks.count_classes, self._labels)
         listed = np.concatenate([tally[0] for tally in tallies])
         classes, _ = encode_labels(listed, len(listed))
         counts, totals = np.zeros((len(tallies), len(classes)), np.intp), np.zeros(len(classes))
@@ -170,31 +184,37 @@ class ChunkedRows:
         return classes, counts, totals
 
     def _draw_sample(
-        self, counts: Indices, totals: Floats, quotas: Indices
-    ) -> tuple[Indices, Any, Indices, Floats]:
-        """Return evenly spaced rows of each class: their numbers, values, classes and weights."""
-        sizes = counts.sum(axis=0)
-        draw = tasks.Sampler(self._reader, self._classes, sizes, quotas).draw
+        self, counts: Indices, totals: Floats, quotas: Indices, seed: int
+    ) -> tuple[Indices, Floats]:
+        """Draw each class's quota as `X` and `numbers`, and return their classes and weights."""
+        sizes, rng = counts.sum(axis=0), np.random.default_rng(seed)
+        class_start = np.r_[0, sizes.cumsum()]
+        by_class = zip(class_start[:-1], sizes, quotas, strict=True)
+        drawn = [start + rng.choice(size, quota, replace=False) for start, size, quota in by_class]
+        sampler = tasks.Sampler(self._reader, self._classes, class_start, np.concatenate(drawn))
         passed = list(counts.cumsum(axis=0) - counts)
-        parts = self._chunks.fetch(draw, self._parts, self._labels, self._firsts, passed)
-        numbers, X, labels, weights = map(stack_rows, zip(*parts, strict=True))
-        drawn_totals = np.bincount(labels, weights, len(sizes))
-        weights = weights * (totals / np.where(drawn_totals > 0, drawn_totals, 1))[labels]
-        return numbers, X, labels, weights
+        parts = self._chunks.fetch(sampler.draw, self._parts, self._labels, self._firsts, passed)
+        numbers, rows, places, weights = zip(*parts, strict=True)
+        self.numbers, self.X = np.concatenate(numbers), self._reader.join(rows)
+        return _weigh(np.concatenate(places), np.concatenate(weights), totals)
 
 
-def _quotas(estimator: Any, sizes: Indices, totals: Floats, most_rows: float) -> Indices:
-    """Return how many rows of each class to sample. With landmarks for all, that is all."""
+def _weigh(places: Indices, weights: Floats, totals: Floats) -> tuple[Indices, Floats]:
+    """Scale a sample's weights to each class's total."""
+    drawn_totals = np.bincount(places, weights, len(totals))
+    return places, weights * (totals / np.where(drawn_totals > 0, drawn_totals, 1))[places]
+
+
+def _quotas(estimator: Any, sizes: Indices, totals: Floats, row_size: float) -> Indices:
+    """Return how many rows of each class to sample, given their number and their weight."""
     fewest, wanted = np.ones_like(sizes), np.full(len(sizes), float(_FEWEST_ROWS))
     if getattr(estimator, "probability", False):
         wanted = np.maximum(wanted, _CALIBRATION_ROWS * sizes / max(int(sizes.sum()), 1))
     if estimator.n_landmarks is not None:
-        if estimator.n_landmarks >= sizes.sum():
-            return sizes
         fewest = share_out(int(estimator.n_landmarks), totals, sizes.clip(1))
         wanted = np.maximum(wanted, ROWS_PER_LANDMARK * fewest)
     wanted = np.minimum(wanted, sizes)
-    wanted *= min(most_rows / max(float(wanted.sum()), 1), 1)
+    wanted *= min(_MOST_SAMPLED_VALUES / (1 + row_size * float(wanted.sum())), 1)
     return np.minimum(np.maximum(wanted, 2 * fewest).astype(np.intp), sizes)
 
 

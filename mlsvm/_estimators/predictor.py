@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import validate_data
 
 from mlsvm._cluster.chunks import in_memory, is_dask_collection, map_lazily
 from mlsvm._estimators.chunk_tasks import as_scipy
@@ -115,6 +116,8 @@ def answer(estimator: Predictor, X: Any, method: _ModelMethod) -> Any:
     check_parameter(fitted, "n_jobs", N_JOBS)
     with lent_or_new_team(fitted.n_jobs) as team:
         if is_dask_collection(X):
+            if hasattr(X, "chunks") and X.shape[1:2] and X.shape[1] >= 0:  # if it is known
+                validate_data(fitted, X, reset=False, skip_check_array=True)
             example = method(model.without_features(), np.zeros((1, 1)), team)
             return map_lazily(partial(_answer_chunk, fitted, method, example), X, example)
         X = validate_samples(fitted, X, model.arrays.kernel.function, reset=False)

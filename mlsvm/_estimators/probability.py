@@ -28,6 +28,10 @@ def _log_probabilities(model: Model, X: Any, team: Team) -> Floats:
     return model.log_probabilities(X, team)
 
 
+def _probabilities(model: Model, X: Any, team: Team) -> Floats:
+    return np.exp(_log_probabilities(model, X, team))
+
+
 @with_parameters
 class Probabilistic(BaseSVC):
     """An estimator that can calibrate its scores, and then decides by the probabilities."""
@@ -64,5 +68,4 @@ class Probabilistic(BaseSVC):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. Each row sums to one, unless the targets were multilabel.
         """
-        logarithms = self.predict_log_proba(X)
-        return np.exp(logarithms, out=logarithms)
+        return answer(self, X, _probabilities)

@@ -11,7 +11,7 @@ from mlsvm._estimators.read_only import arrays_of
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._kernels.feature_maps import KernelValues
-from mlsvm._solvers.problem import Landmarks, Problem, Solution, used_part
+from mlsvm._solvers.problem import Landmarks, Problem, Solution, used_part, with_intercepts
 from mlsvm._typing import Indices
 
 
@@ -33,7 +33,12 @@ class LandmarkStart:
         points = landmarks.points
         if landmarks.rows is not None:  # which must not keep all of X alive
             points = KernelValues(points.kernel, None, landmarks.rows)
-        return cls(problem.rows[used], dual_coef, points, solution.weights())
+        return cls(
+            problem.rows[used],
+            dual_coef,
+            points,
+            with_intercepts(solution.coef, solution.intercept),
+        )
 
 
 def with_warm_start(
@@ -41,10 +46,14 @@ def with_warm_start(
 ) -> Problem:
     """Return the problem with the last fit as its guess, if that had the same rows and classes."""
     if not (
-        hasattr(last, "dual_coef_")
-        and last.dual_coef_.shape[0] == n_outputs
+        hasattr(last, "intercept_")
+        and len(last.intercept_) == n_outputs
         and np.array_equal(last.classes_[last._trained_], targets.classes[targets.trained])
     ):
+        return problem
+    if problem.population is not None and problem.landmarks is None:
+        if hasattr(last, "coef_") and last.coef_.shape == (n_outputs, problem.X.shape[1]):
+            return replace(problem, initial_weights=with_intercepts(last.coef_, last.intercept_))
         return problem
     X, start = problem.X, last._cache_.get("start")
     has_as_many_rows = last._n_samples_ == X.shape[0]
@@ -52,7 +61,7 @@ def with_warm_start(
         if (
             has_as_many_rows
             and hasattr(last, "support_")
-            and last.dual_coef_.shape[1] == len(last.support_)
+            and last.dual_coef_.shape == (n_outputs, len(last.support_))
             and _has_rows(X, last.support_, last.support_vectors_)
         ):
             return replace(problem, initial=_over_rows(problem, last.support_, last.dual_coef_))

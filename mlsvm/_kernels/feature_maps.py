@@ -93,46 +93,65 @@ class Whitening:
     ----------
     lower : ndarray or None
         The L of `span`. None if the values are the features.
+    pivots : ndarray or None
+        The value that each row of L is for.
     rounding : float
         The typical error of a value in float32, or infinity if that must not be used.
     """
 
     lower: Floats | None = None
+    pivots: Any = None
     rounding: float = np.inf
 
     @cached_property
-    def penalty(self) -> Floats | None:
-        """The matrix that gives the squared norm of the weights from their coefficients."""
-        return None if self.lower is None else self.lower @ self.lower.T
+    def _places(self) -> Indices:
+        return np.argsort(self.pivots)
+
+    @cached_property
+    def _among_points(self) -> Floats:
+        assert self.lower is not None
+        factor = self.lower[self._places]
+        return factor @ factor.T
+
+    def add_penalty(self, matrix: Floats) -> None:
+        """Add the matrix that gives the squared norm of the weights from their coefficients."""
+        if self.lower is None:
+            matrix[np.diag_indices_from(matrix)] += 1
+        else:
+            matrix += self._among_points
 
     def features(self, values: Any) -> Any:
-        return self._solve(values, "N")
-
-    def coefficients(self, weights: Floats) -> Floats:
-        """Return what scores values as these weights score features."""
-        return self._solve(weights, "T")
+        if self.lower is None:
+            return values
+        return _solve_rows(self.lower, values.take(self.pivots, axis=1), "N")
 
     def values(self, features: Floats) -> Floats:
         """Invert `features`."""
-        return features if self.lower is None else features @ self.lower.T
+        return features if self.lower is None else (features @ self.lower.T)[:, self._places]
+
+    def coefficients(self, weights: Floats) -> Floats:
+        """Return what scores values as these weights score features."""
+        if self.lower is None:
+            return weights
+        return _solve_rows(self.lower, weights, "T")[:, self._places]
 
     def weights(self, coefficients: Floats) -> Floats:
         """Invert `coefficients`."""
-        return coefficients if self.lower is None else coefficients @ self.lower
+        return coefficients if self.lower is None else coefficients[:, self.pivots] @ self.lower
 
-    def _solve(self, rows: Any, transposition: str) -> Any:
-        if self.lower is None:
-            return rows
-        return solve_triangular(self.lower, rows.T, transposition, True, check_finite=False).T
+
+def _solve_rows(lower: Floats, rows: Floats, transposition: str) -> Floats:
+    return solve_triangular(lower, rows.T, transposition, lower=True, check_finite=False).T
 
 
 def span_of(points: KernelValues, team: Team) -> tuple[Indices, Whitening]:
-    """Return the places of points that span all of these, and the whitening of their values."""
+    """Return the sorted places of points that span all these, and the whitening of their values."""
     if len(points.rows):
         gram = np.empty((len(points.rows), len(points.rows)))
         points.basis.gram(team, single=False).write_values(gram)
         places, lower = independent_points(gram)
         if len(places):
             error = points.basis.gram(team, single=True).least_rounding_error
-            return places, Whitening(lower, _LARGEST_PER_LEAST_ERROR * error)
+            pivots = places.argsort().argsort()
+            return np.sort(places), Whitening(lower, pivots, _LARGEST_PER_LEAST_ERROR * error)
     return np.empty(0, np.intp), Whitening()

@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
+from mlsvm._cluster.chunks import is_dask_collection
 from mlsvm._estimators import parameters as valid
 from mlsvm._estimators.parameters import Requirement, check_parameter, is_among, is_number
 from mlsvm._estimators.progress_bars import progress_bar
@@ -133,6 +134,11 @@ class PathSearchCV(GridSearchCV):
         scoring = Scorers(self.estimator, self.scoring, self.error_score)
         if isinstance(scoring.scorer, dict):
             self._deciding_metric(list(scoring.scorer))  # refuses a bad `refit` before any work
+        if is_dask_collection(X) and not isinstance(X.shape[0], Integral):
+            raise ValueError(
+                "A search takes folds by position, so a Dask X must be an array of known length. "
+                "Use X.to_dask_array(lengths=True) or X.compute_chunk_sizes(), and likewise for y."
+            )
         X, y = indexable(X, y)
         data, split_params = self._route(X, y, params, scoring)
         folds = self._deal_folds(data, split_params)

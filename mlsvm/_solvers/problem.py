@@ -94,7 +94,7 @@ class Problem:
         Whether there is an intercept. It is never penalised.
     landmarks : Landmarks or None
     initial_weights : csr_array or None
-        With landmarks, a guess at `Solution.weights`.
+        For passes over the rows, a guess at `Solution.coef`, `with_intercepts`.
     population : Population or None
         All the rows to train on, of which those here are a sample. Its costs add up to theirs.
     """
@@ -200,9 +200,10 @@ class Solution:
         figures = np.int64([n_iter]), np.float64([duality_gap]), np.int8([status])
         return cls(dual_coef, intercept, squared_norm, *map(np.asarray, figures))
 
-    def weights(self) -> csr_array:
-        """Return a sparse `coef`, with the intercepts as a last column."""
-        return hstack([self.coef, csr_array(self.intercept[:, None])], format="csr")
+
+def with_intercepts(coef: Any, intercept: Floats) -> csr_array:
+    """Return a `coef` with the intercepts as its last column."""
+    return hstack([csr_array(coef), csr_array(intercept[:, None])], format="csr", dtype=float)
 
 
 def used_part(coefficients: csr_array) -> tuple[Indices, csr_array]:

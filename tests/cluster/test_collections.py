@@ -109,6 +109,70 @@ def test_a_data_frame_with_ordered_labels_and_unknown_lengths():
     assert model.score(lazy[list("abcde")], lazy.y) == model.score(table[list("abcde")], table.y)
 
 
+def test_rows_keep_their_labels_through_a_shuffle():
+    table = pd.DataFrame({"u": X[:, 0], "key": np.arange(len(X)) * 7 % 100, "y": X[:, 0] > 0})
+    keys = dd.from_pandas(pd.DataFrame({"key": range(100)}), npartitions=3)
+    merged = dd.from_pandas(table, npartitions=6).merge(keys, on="key", broadcast=False)
+    model = OneVsOneSVC(**LINEAR).fit(merged[["u"]], merged.y)
+    local = clone(model).fit(table[["u"]], table.y)
+    assert_allclose(model.coef_, local.coef_, rtol=1e-2)
+    assert model.score(merged[["u"]], merged.y) == model.score(table[["u"]], table.y)
+    with pytest.raises(ValueError, match=r"shuffle by disk.*persist"):
+        model.fit(merged[["u"]].to_dask_array(), merged.y)
+
+
+def test_the_sample_does_not_follow_a_period_in_the_rows():
+    sensors, y = np.arange(19_200) % 10, np.arange(19_200) // 10 % 2
+    X = np.c_[10 * sensors, y ^ sensors % 2] + np.random.default_rng(0).normal(0, 0.1, (len(y), 2))
+    model = OneVsOneSVC(n_landmarks=40, gamma=0.5).fit(chunked(X, 7000), y)
+    assert model.score(X, y) > 0.95
+
+
+def test_a_class_of_no_weight_takes_no_place_in_the_sample():
+    y = np.repeat([0, 1, 2], [2600, 200, 200])
+    exact = OneVsOneSVC(class_weight={0: 0}).fit(X, y, np.where(y == 0, 1e4, 1))
+    model = clone(exact).set_params(n_landmarks=400).fit(chunked(X), y, np.where(y == 0, 1e4, 1))
+    assert_array_equal(model.support_, exact.support_)
+
+
+@for_each([{"kernel": "linear"}, {"n_landmarks": 12}], KINDS)
+def test_warm_start(model):
+    cold = clone(model).fit(chunked(X + 100), y)
+    model.set_params(warm_start=True).fit(chunked(X + 100), y).fit(chunked(X + 100), y)
+    assert model.n_iter_.sum() < cold.n_iter_.sum()
+    assert_allclose(objectives(model, X + 100, y), objectives(cold, X + 100, y), rtol=model.tol)
+
+
+def test_a_callable_kernel_gets_data_frames():
+    table = pd.DataFrame(X, columns=list("abcde"))
+    model = OneVsOneSVC(kernel=lambda A, B: rbf_kernel(A[["a", "c"]], B[["a", "c"]]), n_landmarks=9)
+    model.fit(dd.from_pandas(table, npartitions=3), y)
+    assert model.support_vectors_.equals(table.iloc[model.support_])
+
+
+def test_probabilities_of_a_data_frame():
+    table = pd.DataFrame(X[:200], columns=list("abcde"))
+    model = OneVsOneSVC(probability=True).fit(table, y[:200])
+    lazy = model.predict_proba(dd.from_pandas(table, npartitions=3))
+    assert_allclose(lazy.compute(), model.predict_proba(table), atol=1e-7)
+
+
+def test_what_cannot_be_predicted_or_searched_is_refused_at_once():
+    model = OneVsOneSVC(n_landmarks=9).fit(X, y)
+    with pytest.raises(ValueError, match="4 features"):
+        model.predict(chunked(X[:, 1:]))
+    with pytest.raises(ValueError, match="to_dask_array"):
+        PathSearchCV(model, {"C": [1]}).fit(dd.from_array(X), y)
+
+
+def test_a_copy_of_a_mapped_file_is_in_memory(tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    rows = np.load(tmp_path / "X.npy", mmap_mode="r")
+    model = OneVsOneSVC(kernel="linear", cache_size=0.01)
+    assert not hasattr(model.fit(rows[::2], y[::2]), "support_")
+    assert hasattr(model.fit(rows.copy(), y), "support_")
+
+
 def test_a_callable_kernel_names_its_rows():
     model = OneVsOneSVC(kernel=rbf_kernel, n_landmarks=12).fit(chunked(X), y)
     assert_array_equal(model.support_vectors_, X[model.support_])
@@ -181,6 +245,7 @@ def test_the_exact_solver_refuses_without_loading(params):
         ((chunked(np.where(X[-1, 0] == X, np.nan, X)), y), "NaN"),
         ((chunked(X), y[1:]), "inconsistent numbers"),
         ((chunked(X), chunked(y[1:], 700)), "inconsistent numbers"),
+        ((chunked(X), csr_array(y[:, None])), "sparse"),
         ((chunked(X), None), "y is None"),
         ((chunked(X), 0 * y), "at least 2 classes"),
         ((chunked(X), X[:, 0]), "continuous"),

@@ -170,16 +170,18 @@ class _Chooser:
     def _k_means(self, sample: _Sample, weights: Floats, n_moves: int) -> Any:
         X, rows = self._X[sample.rows], np.arange(len(sample.rows))
         centres = X[self._spread_rows(X, weights, sample)]
+        nearest = np.empty(0, np.intp)
         for _ in range(n_moves):
             values = self._points(centres).values(X, rows, self._team, single=True)
-            nearest = values.argmax(axis=1)
+            before, nearest = nearest, values.argmax(axis=1)
             # A row out of every centre's reach would only drag one away from the others.
             pulls = weights * (values[rows, nearest] > _NEGLIGIBLE)
-            totals = np.bincount(nearest, pulls, centres.shape[0])
+            if np.array_equal(before, nearest) or not pulls.any():
+                break
+            totals = np.bincount(nearest, pulls)
             shares = np.divide(pulls, totals[nearest], np.zeros(len(rows)), where=pulls > 0)
-            means = csr_array((shares, (nearest, rows)), (len(totals), len(rows)))[totals > 0]
-            if means.shape[0]:
-                centres = means.astype(X.dtype) @ X
+            members = csr_array((shares.astype(X.dtype), nearest, np.arange(len(rows) + 1))).T
+            centres = (members.tocsr() @ X)[totals > 0]
         return centres.sorted_indices() if issparse(centres) else centres
 
     def _spread_rows(self, X: Any, weights: Floats, sample: _Sample) -> Indices:

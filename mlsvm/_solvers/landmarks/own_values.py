@@ -1,5 +1,6 @@
 """Compute a row's kernel values with its own class's landmarks once, for all of its pairs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,32 +33,27 @@ class OwnValues:
         self.landmarks, self._class_start = landmarks, problem.class_start
         self._places = np.empty(problem.X.shape[0], np.intp)
         self._places[problem.rows] = np.arange(len(problem.rows))
+        self.starts = landmarks.owners.searchsorted(np.arange(problem.n_classes + 1))
 
         def of_class(label: int) -> Any:
             rows = problem.rows[problem.class_start[label] : problem.class_start[label + 1]]
-            points = landmarks.points.take(self.landmarks_of(label))
+            points = landmarks.points.take(np.arange(*self.starts[label : label + 2]))
             return points.values(problem.X, rows, team, single=True)
 
         self._by_class = team.map(of_class, range(problem.n_classes))
 
-    def landmarks_of(self, label: int) -> Indices:
-        return np.flatnonzero(self.landmarks.owners == label)
-
-    def split(self, rows: Indices) -> list[tuple[int, Indices, Any]]:
-        """Split rows of X, which are grouped by class, into each class's rows and their values."""
+    def split(self, rows: Indices) -> Iterator[tuple[int, Indices, Any]]:
+        """Split rows of X into each class's, with their values. Those must be a run of its rows."""
         places = self._places[rows]
         labels = self._class_start.searchsorted(places, "right") - 1
-        parts = []
-        for label in np.unique(labels).tolist():
-            is_member = labels == label
-            values = self._by_class[label][places[is_member] - self._class_start[label]]
-            parts.append((label, rows[is_member], values))
-        return parts
+        for label, first, count in zip(*np.unique(labels, True, return_counts=True), strict=True):
+            start = places[first] - self._class_start[label]
+            yield label, rows[first : first + count], self._by_class[label][start : start + count]
 
 
 @dataclass(frozen=True, eq=False)
 class PairValues:
-    """The `KernelValues` of the `listed` landmarks, as far as may be from those that are kept."""
+    """The `KernelValues` of the `listed` landmarks, which are sorted, for a block of `HeldRows`."""
 
     listed: Indices
     own: OwnValues
@@ -76,9 +72,10 @@ class PairValues:
         return stack_rows([self._complete(X, *part, team) for part in self.own.split(rows)])
 
     def _complete(self, X: Any, label: int, rows: Indices, kept: Any, team: Team) -> Any:
-        own = self.own.landmarks_of(label)
-        is_own = np.isin(self.listed, own)
-        others = self.points.take(np.flatnonzero(~is_own)).values(X, rows, team, single=True)
-        after_own = kept.shape[1] + np.cumsum(~is_own) - 1
-        columns = np.where(is_own, own.searchsorted(self.listed), after_own)
-        return np.hstack([kept, others]).take(columns, axis=1)
+        first, stop = self.own.starts[label : label + 2]
+        low, high = self.listed.searchsorted([first, stop])
+        if high - low < stop - first:
+            kept = kept[:, self.listed[low:high] - first]
+        others = np.r_[:low, high : len(self.listed)]
+        values = self.points.take(others).values(X, rows, team, single=True)[:, : len(others)]
+        return np.hstack([values[:, :low], kept[:, : high - low], values[:, low:]])

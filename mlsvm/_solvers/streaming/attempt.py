@@ -48,7 +48,7 @@ class Attempt:
     weights: Floats
     primal: float = np.inf
     dual: float = 0.0
-    n_iter: int = 0
+    n_iter: int = -1  # the first pass only measures the start
     single: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -66,7 +66,7 @@ class Attempt:
             return Status.CONVERGED
         if 0 <= self.settings.max_iter <= self.n_iter:
             return Status.REACHED_MAX_ITER
-        is_late = self.n_iter > 1 and time.monotonic() > self.deadline
+        is_late = self.n_iter > 0 and time.monotonic() > self.deadline
         return Status.REACHED_MAX_TIME if is_late else Status.RUNNING
 
     def ask(self, question: Question) -> Asking[Any]:

@@ -42,7 +42,7 @@ def choose_form(n_outputs: int, width: int, is_whitened: bool) -> tuple[Form, in
     """Return the fullest form that is affordable, and its entries. `width` counts the intercept."""
     if (n_outputs * width) ** 2 <= MOST_ENTRIES and n_outputs <= _MOST_TIED_OUTPUTS:
         return Form.WHOLE, (n_outputs * width) ** 2
-    if n_outputs * width**2 <= 4 * MOST_ENTRIES:
+    if n_outputs * width**2 <= 3 * MOST_ENTRIES:
         return Form.EACH_OUTPUT, n_outputs * width**2
     if is_whitened:  # kernel values are far too alike for a diagonal
         return Form.SHARED, width**2
@@ -163,18 +163,23 @@ class Preconditioner:
             return
         n_tied = n_outputs if form is Form.WHOLE else 1
         n_blocks = n_outputs if form is Form.EACH_OUTPUT else 1
-        matrices = np.zeros((n_blocks, n_tied * width, n_tied * width)) + curvature
-        by_output = matrices.reshape(n_blocks, n_tied, width, n_tied, width)
-        if sums_to_zero and n_tied > 1:
-            by_output -= by_output.mean(axis=1, keepdims=True)
-            by_output -= by_output.mean(axis=3, keepdims=True)
-        if damping == np.inf:
-            by_output[:, :, -1], by_output[..., -1], damping = 0, 0, 1
-        penalty = np.eye(width - 1) if whitening.penalty is None else whitening.penalty
-        for a in range(n_tied):
-            by_output[:, a, :-1, a, :-1] += penalty
-            by_output[:, a, -1, a, -1] += damping
-        self._factors = [_cholesky(matrix) for matrix in matrices]
+
+        def factor(part: Any) -> tuple[Floats, bool]:
+            matrix = np.zeros((n_tied * width, n_tied * width))
+            matrix += part
+            by_output = matrix.reshape(n_tied, width, n_tied, width)
+            if sums_to_zero and n_tied > 1:
+                by_output -= by_output.mean(axis=0, keepdims=True)
+                by_output -= by_output.mean(axis=2, keepdims=True)
+            if damping == np.inf:
+                by_output[:, -1] = by_output[..., -1] = 0
+            for a in range(n_tied):
+                whitening.add_penalty(by_output[a, :-1, a, :-1])
+                by_output[a, -1, a, -1] += damping if damping < np.inf else 1
+            return _cholesky(matrix)
+
+        parts = curvature if np.ndim(curvature) else [curvature] * n_blocks  # zero, if none bend
+        self._factors = [factor(part) for part in parts]
 
     def solve(self, target: Floats) -> Floats:
         if self._factors is None:

@@ -9,6 +9,7 @@ dual objective, and a true duality gap.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,7 @@ class Descent:
         n_outputs, width = weights.shape
         self._form, _ = choose_form(n_outputs, width, attempt.whitening.lower is not None)
         self._bending = attempt.total_cost * (self._machine.n_classes - 1) / self._width
-        self._curvature: Floats | None = None
+        self._curvature: Any = None
         self._sample_growth = 1.0
         n_steps = np.clip(4 * MOST_ENTRIES // weights.size, _FEWEST_REMEMBERED, _MOST_REMEMBERED)
         self._steps: deque[tuple[Floats, Floats]] = deque(maxlen=int(n_steps))
@@ -142,15 +143,21 @@ class Descent:
         return point
 
     def _learn_curvature(self, sums: Sums) -> None:
-        earlier = sums.curvature if self._curvature is None else self._curvature
-        self._curvature = _KEPT_CURVATURE * earlier + (1 - _KEPT_CURVATURE) * sums.curvature
+        """Take the matrix out of the sums, so that only one is alive."""
+        latest, sums.curvature = sums.curvature, 0.0
+        if self._curvature is None:
+            self._curvature = latest
+        else:
+            latest *= 1 - _KEPT_CURVATURE
+            self._curvature *= _KEPT_CURVATURE
+            self._curvature += latest
         self._bending = sums.bending or self._bending
 
     def _probe(self, weights: Floats) -> Asking[_Point]:
         attempt = self._attempt
         n_rows = self._sample_growth * max(_ROWS_PER_COLUMN * weights.size, _FEWEST_ROWS)
         unit = 0 if self._form is Form.DIAGONAL else self._bending / n_rows
-        sample = CurvatureSample(self._form, unit, attempt.n_iter)
+        sample = CurvatureSample(self._form, unit, attempt.n_iter + 1)
         sums = yield from attempt.ask(self._question(weights, sample))
         pull = self._pull(sums)
         gradient = -pull

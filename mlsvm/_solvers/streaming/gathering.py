@@ -50,7 +50,7 @@ class Gathering:
         Ever more are, the longer that passes fail to finish.
         """
         attempt = self._attempt
-        wanted = self._first_quota << attempt.n_iter // _PASSES_PER_DOUBLING
+        wanted = self._first_quota * 2 ** (attempt.n_iter // _PASSES_PER_DOUBLING)
         self._quota = self._affordable(attempt.most_gathered if has_stalled else wanted)
         return n_violated <= _VIOLATED_SHARE * self._quota
 
@@ -119,7 +119,8 @@ class Gathering:
         )
         settings = replace(attempt.settings, tol=_SHARE_OF_TOL * attempt.settings.tol)
         (solution,) = self._solve_linear(problem, settings, self._team)
-        self._team.advance(-int(solution.status[0] != Status.REACHED_MAX_TIME))  # not yet progress
+        if solution.status[0] != Status.REACHED_MAX_TIME:
+            self._team.advance(-1)  # the solver has counted the machine as finished
         return solution
 
     def _held_loss(self, weights: Floats) -> float:

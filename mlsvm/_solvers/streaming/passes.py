@@ -7,7 +7,6 @@ from itertools import batched
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from mlsvm._kernels.feature_maps import FeatureMap
 from mlsvm._native.team import Team
@@ -15,6 +14,7 @@ from mlsvm._typing import Floats, Indices
 
 _VALUES_PER_BLOCK = 2**22  # to repay the Python around it
 _VALUES_PER_CLASS = 4  # that a row needs for its scores and errors
+_FEW_QUESTIONS = 4  # whose answers may wait to be settled together, which is quicker
 _BLOCKS_PER_THREAD = 2  # between two waits for the slowest
 
 
@@ -62,7 +62,8 @@ class Question(Protocol):
 def split_into_blocks(n_rows: int, machine: Any) -> Iterator[slice]:
     """Split so many rows into blocks, for a machine's map and classes."""
     row_size = machine.row_size + _VALUES_PER_CLASS * machine.n_classes
-    return gen_batches(n_rows, 1 + int(_VALUES_PER_BLOCK / row_size))
+    size = 1 + int(_VALUES_PER_BLOCK / row_size)
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 def add_answers(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
@@ -77,14 +78,18 @@ def ask_blocks(questions: Sequence[Question], blocks: Iterable[RowBlock], team: 
     """Return the blocks' answer to each question. Few blocks are held at a time."""
 
     def ask(block: RowBlock) -> list[Any]:
-        answers = [question.answer(block, team) for question in questions]
+        answers = [question.answer(block, team) for question in questions[:_FEW_QUESTIONS]]
+        for question in questions[_FEW_QUESTIONS:]:
+            answers.append(question.settle(question.answer(block, team), True, team))
         if not block.is_kept:
             block.computed.clear()
         return answers
 
     def settled(totals: list[Any], is_last: bool) -> list[Any]:
-        pairs = zip(questions, totals, strict=True)
-        return [total and question.settle(total, is_last, team) for question, total in pairs]
+        return [
+            None if total is None else question.settle(total, is_last, team)
+            for question, total in zip(questions, totals, strict=True)
+        ]
 
     totals: list[Any] = [None] * len(questions)
     for wave in batched(blocks, _BLOCKS_PER_THREAD * team.n_threads, strict=False):
@@ -102,16 +107,22 @@ def ask_chunk(
     costs: Floats,
     team: Team,
 ) -> list[Any]:
-    """Return the answers of some rows, in any order of classes, to questions under several maps."""
-    by_map: dict[FeatureMap, list[int]] = {}
+    """Return the answers of some rows, in any order of classes, to questions of several machines."""
+    by_rows: dict[tuple[FeatureMap, bytes], list[int]] = {}
     for place, question in enumerate(questions):
-        by_map.setdefault(question.machine.feature_map, []).append(place)
+        key = question.machine.feature_map, (question.machine.sides >= 0).tobytes()
+        by_rows.setdefault(key, []).append(place)
+    (costly,) = costs.nonzero()
+    n_classes = len(questions[0].machine.sides)
+    ends = np.bincount(labels[costly], minlength=n_classes).cumsum()
+    keys = labels[costly].astype(np.min_scalar_type(n_classes))  # which sort in linear time
+    members = np.split(costly[keys.argsort(kind="stable")], ends[:-1])
+
     totals: dict[int, Any] = {}
-    for feature_map, places in by_map.items():
+    for (feature_map, _), places in by_rows.items():
         alike = [questions[place] for place in places]
-        takes_part = np.any([question.machine.sides >= 0 for question in alike], axis=0)
-        (rows,) = np.nonzero(takes_part[labels] & (costs > 0))
-        parts = split_into_blocks(len(rows), alike[0].machine) if len(rows) else ()
+        rows = np.concatenate([members[c] for c in np.flatnonzero(alike[0].machine.sides >= 0)])
+        parts = split_into_blocks(len(rows), alike[0].machine)
         blocks = (
             RowBlock(feature_map, X, some, labels[some], numbers[some], costs[some])
             for some in map(rows.__getitem__, parts)

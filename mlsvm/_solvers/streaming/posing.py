@@ -41,14 +41,14 @@ class Features:
         """Return the `coef` that scores as these weights do."""
         coef = csr_array(self.whitening.coefficients(weights)[:, : len(self.columns)])
         parts = coef.data, self.columns[coef.indices], coef.indptr
-        return csr_array(parts, shape=(len(weights), n_columns)).sorted_indices()
+        return csr_array(parts, shape=(len(weights), n_columns))
 
 
 @dataclass(frozen=True)
 class Posing:
     """A problem with one set of costs, and what each of its machines may spend.
 
-    `guess` is at `Solution.weights`, for the machines that are solved together.
+    `guess` is as `Problem.initial_weights`, for the machines that are solved together.
     """
 
     problem: Problem

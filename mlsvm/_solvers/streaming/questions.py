@@ -62,7 +62,7 @@ class StreamedMachine:
         return scores
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sums:
     """Sums over the rows, for the multipliers that a `Probe` gives them.
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from mlsvm._data.centre import dense_centre, sparse_centre
 from mlsvm._kernels.feature_maps import CentredRows, Whitening
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Problem, Settings, Solution
+from mlsvm._solvers.problem import Problem, Settings, Solution, with_intercepts
 from mlsvm._solvers.streaming.gathering import SolveLinear
 from mlsvm._solvers.streaming.posing import Features
 from mlsvm._solvers.streaming.solve_streamed import StreamedSolver
@@ -21,6 +21,12 @@ def solve_population(
     X, n_features = problem.X, problem.X.shape[1]
     centre: Any = (sparse_centre if issparse(X) else dense_centre)(X, problem.rows)
     centre = centre if problem.fit_intercept else 0 * centre
+    origin = centre.toarray()[0] if issparse(X) else centre
+
+    def from_centre(guess: csr_array) -> csr_array:
+        return with_intercepts(guess[:, :-1], guess @ np.append(origin, 1))
+
+    problem = problem.with_guesses(from_centre)
     row_size = problem.n_values / len(problem.rows)
     features = Features(CentredRows(centre), Whitening(), row_size, np.arange(n_features))
     widths = np.full(problem.n_problems, n_features)
@@ -29,7 +35,7 @@ def solve_population(
     )
     solutions = solver.solve(np.arange(problem.n_problems))
     for solution in solutions:
-        solution.intercept -= solution.coef @ (centre.toarray()[0] if issparse(X) else centre)
+        solution.intercept -= solution.coef @ origin
         if not (issparse(X) and problem.is_pairwise):
             solution.coef = solution.coef.toarray()
     return solutions

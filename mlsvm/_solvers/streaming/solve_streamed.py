@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
+from mlsvm._solvers.problem import Machines, Problem, Settings, Solution, with_intercepts
 from mlsvm._solvers.solutions import stack_outputs
 from mlsvm._solvers.streaming.attempt import Asking
 from mlsvm._solvers.streaming.curvature import MOST_ENTRIES, choose_form
@@ -19,6 +19,7 @@ from mlsvm._solvers.streaming.posing import Features, Posing
 from mlsvm._typing import Indices
 
 _GATHERED_SHARE = 0.25  # of the cache; the rest keeps the values of blocks
+_MOST_ROW_VALUES = 2**13  # over all machines of a group, each of which may fetch a thousand rows
 _MOST_SENT_BYTES = 2**25  # of rows, from a population in one pass
 
 
@@ -67,7 +68,9 @@ class StreamedSolver:
             return batched(machines, 1, strict=False)
         width = int(self._widths[machines].max()) + 1
         _, n_entries = choose_form(1, width, problem.landmarks is not None)
-        return batched(machines, max(MOST_ENTRIES // n_entries, 1), strict=False)
+        row_size = width if problem.landmarks else 1 + problem.n_values // len(problem.rows)
+        size = min(MOST_ENTRIES // n_entries, _MOST_ROW_VALUES // row_size)
+        return batched(machines, max(size, 1), strict=False)
 
     def _count_lanes(self, machines: Indices, n_groups: int) -> int:
         """Return how many groups to solve at once: as many as can all keep their values."""
@@ -92,7 +95,7 @@ class StreamedSolver:
         for index, parent in enumerate(problem.parents):
             guess = problem.initial_weights
             if parent >= 0:
-                guess = solutions[parent].weights()
+                guess = with_intercepts(solutions[parent].coef, solutions[parent].intercept)
             elif guess is not None and isinstance(problem.strategy, Machines):
                 guess = guess[list(group)]
             variant = problem.variant(index, None)
