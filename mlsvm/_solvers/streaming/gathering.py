@@ -23,7 +23,7 @@ from mlsvm._typing import Floats, Indices
 
 type SolveLinear = Callable[[Problem, Settings, Team], list[Solution]]
 
-_ROWS_PER_WEIGHT = 4  # with more, passes over all rows are quicker than the linear solver
+_ROWS_PER_WEIGHT = 8  # with more, passes over all rows are quicker than the linear solver
 _FEWEST_ROWS = 1000
 _PASSES_PER_DOUBLING = 25  # as many as most problems need in all
 _VIOLATED_SHARE = 0.7  # of the rows to gather, so that those near their margins come too

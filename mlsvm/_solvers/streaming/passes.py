@@ -107,7 +107,7 @@ def ask_chunk(
     costs: Floats,
     team: Team,
 ) -> list[Any]:
-    """Return the answers of some rows, in any order of classes, to questions of several machines."""
+    """Return the answers of some rows, in any order of classes, to several machines."""
     by_rows: dict[tuple[FeatureMap, bytes], list[int]] = {}
     for place, question in enumerate(questions):
         key = question.machine.feature_map, (question.machine.sides >= 0).tobytes()
