@@ -118,7 +118,6 @@ def draw_chart(tables: list[Path], path: Path) -> None:
 def draw_landmarks(rows: list[Row], path: Path) -> None:
     """Draw each figure of the landmarks suite, with the exact model's as a level line."""
     from matplotlib.figure import Figure
-    from matplotlib.ticker import LogLocator
 
     def read(row: Row, heading: str) -> float:
         return float(row[heading].replace(",", "") or "nan")
@@ -136,9 +135,7 @@ def draw_landmarks(rows: list[Row], path: Path) -> None:
             panel.set(xscale="log", xlabel="n_landmarks", ylabel=heading)
             panel.set_xticks(counts, [row["Landmarks"] for row in fits])
             if heading.endswith(", s"):
-                panel.set_yscale("log")
-                panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-                panel.yaxis.set_major_formatter("{x:g}")
+                panel.set_ylim(bottom=0)
             panel.minorticks_off()
-        panels[0].legend(loc="lower right")
+        panels[2].legend(loc="center left")
     figure.savefig(path, dpi=100)
