@@ -20,7 +20,7 @@ from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Landmarks, Problem
 from mlsvm._typing import Floats, Indices
 
-ROWS_PER_LANDMARK = 48  # in the sample; more take longer and place them no better
+ROWS_PER_LANDMARK = 48  # in the sample; half as many place them a little worse
 _FEWEST_PER_LANDMARK = 8
 _CHEAP_VALUES = 2**23  # a sample of long rows has no more, unless they are few among all rows:
 _CHEAP_SHARE = 1 / 16

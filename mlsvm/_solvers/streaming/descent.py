@@ -35,16 +35,16 @@ _HARMLESS_BLUR = 0.05  # of the width, in a score on the way to the optimum
 _SLACK_SHARE, _SLACK_AIM = 0.7, 0.4  # of tol: what rounding the corners may cost, and should
 
 # Curvature. Rows on a bend come and go, so each sample is averaged with the earlier ones.
-_ROWS_PER_COLUMN = 6
+_ROWS_PER_WEIGHT = 6
 _FEWEST_ROWS = 2000  # which cost little beside a pass
-_SAMPLE_GROWTH = 1.3  # after each step of the wrong length
+_SAMPLE_GROWTH, _LARGEST_SAMPLE = 1.3, 4  # factors: after a step of the wrong length, and in all
 _KEPT_CURVATURE = 0.65
 _LEAST_DAMPING = 1e-9  # of all the bending, so that the matrix is never singular
 _MOST_REMEMBERED, _FEWEST_REMEMBERED = 20, 3  # steps
 
 # Line searches, which seldom need a second pass.
 _STEEPEST_FALL, _STEEPEST_RISE = 0.9, 0.6  # to accept, beside the slope at the start
-_MOST_GROWTH = 4
+_MOST_GROWTH = 4  # of a trial length, before the minimum is bracketed
 _LEAST_MOVE = 0.4  # from either end of the bracket
 _MOST_TRIALS = 25
 
@@ -113,7 +113,7 @@ class Descent:
             point = moved
 
     def _width_for(self, gap: float) -> float:
-        """A squared hinge has no corner to round off."""
+        """Return the width that suits a relative gap. A squared hinge has no corner to round."""
         formulation = self._machine.formulation
         n_sharing = self._machine.n_classes - 1 if formulation.takes_maximum else 1
         width = min(_WIDTH_PER_ROOT_OF_GAP * gap**0.5, _WIDEST * n_sharing) * self._margin
@@ -155,7 +155,7 @@ class Descent:
 
     def _probe(self, weights: Floats) -> Asking[_Point]:
         attempt = self._attempt
-        n_rows = self._sample_growth * max(_ROWS_PER_COLUMN * weights.size, _FEWEST_ROWS)
+        n_rows = self._sample_growth * max(_ROWS_PER_WEIGHT * weights.size, _FEWEST_ROWS)
         unit = 0 if self._form is Form.DIAGONAL else self._bending / n_rows
         sample = CurvatureSample(self._form, unit, attempt.n_iter + 1)
         sums = yield from attempt.ask(self._question(weights, sample))
@@ -231,7 +231,7 @@ class Descent:
             if is_flat or trial.sums.bending > start.sums.bending:  # rows that the matrix lacked
                 self._learn_curvature(trial.sums)
             if length == 1 and not is_flat:
-                self._sample_growth = min(_SAMPLE_GROWTH * self._sample_growth, _MOST_GROWTH)
+                self._sample_growth = min(_SAMPLE_GROWTH * self._sample_growth, _LARGEST_SAMPLE)
             if is_flat:
                 return trial
             if self._attempt.status != Status.RUNNING:
