@@ -32,6 +32,11 @@ class Code:
         return cls(len(matrix), np.arange(len(matrix), dtype=np.intc)[None], matrix.T, False)
 
     @classmethod
+    def of_two_classes(cls) -> Code:
+        """Return the one machine that is positive for the second of two classes."""
+        return cls.of_matrix(np.array([[-1], [1]], np.int8))
+
+    @classmethod
     def of_pairs(cls, n_classes: int) -> Code:
         """Return all pairs in the order of `numpy.triu_indices`, positive for the first class."""
         return _kept_pairs(n_classes) if n_classes <= _FEW_CLASSES else _all_pairs(n_classes)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from mlsvm._cluster.spreading import solve_here_or_spread
 from mlsvm._estimators import parameters as valid
-from mlsvm._estimators.fitted import PUBLIC_ATTRIBUTES, fitted_model
+from mlsvm._estimators.fitted import PUBLIC_ATTRIBUTES, SUPPORT_ATTRIBUTES, fitted_model
 from mlsvm._estimators.parameters import check_parameters, with_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
 from mlsvm._estimators.predictor import Predictor
@@ -132,7 +132,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
                 f"Only a linear model can be made compact. This one was fitted with {kernel=}, "
                 "which needs the support vectors to predict."
             )
-        for name in ("support_", "support_vectors_", "dual_coef_"):
+        for name in SUPPORT_ATTRIBUTES:
             small.__dict__.pop(name, None)
         return deepcopy(small)
 

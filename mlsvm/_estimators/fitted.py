@@ -33,6 +33,7 @@ PUBLIC_ATTRIBUTES = frozenset(
     | {"support_", "support_vectors_", "n_support_", "dual_coef_", "coef_", "intercept_"}
     | {"margin_", "n_iter_", "duality_gap_"}
 )
+SUPPORT_ATTRIBUTES = ("support_", "support_vectors_", "dual_coef_")  # which a compact model lacks
 FITTED_ATTRIBUTES = PUBLIC_ATTRIBUTES | (
     {"_cache_", "_kernel_", "_n_samples_", "_trained_"}
     | {"_code_", "_indicator_dtype_", "_slopes_", "_offsets_"}

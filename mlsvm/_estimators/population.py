@@ -29,6 +29,7 @@ from mlsvm._cluster.chunks import (
     is_mapped,
 )
 from mlsvm._estimators import chunk_tasks as tasks
+from mlsvm._estimators.fitted import SUPPORT_ATTRIBUTES
 from mlsvm._estimators.multilabel import has_label_columns
 from mlsvm._estimators.read_only import lock
 from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels, read_class_weight
@@ -119,7 +120,7 @@ class ChunkedRows:
         attributes = vars(estimator)
         attributes["_n_samples_"] = self.n_samples
         if estimator.kernel == "linear":  # passes do not even count the support vectors
-            for name in ("support_", "support_vectors_", "dual_coef_", "n_support_"):
+            for name in (*SUPPORT_ATTRIBUTES, "n_support_"):
                 del attributes[name]
         elif "support_" in attributes:
             attributes["support_"] = lock(self.numbers[estimator.support_])
@@ -194,15 +195,11 @@ class ChunkedRows:
         sampler = tasks.Sampler(self._reader, self._classes, class_start, np.concatenate(drawn))
         passed = list(counts.cumsum(axis=0) - counts)
         parts = self._chunks.fetch(sampler.draw, self._parts, self._labels, self._firsts, passed)
-        numbers, rows, places, weights = zip(*parts, strict=True)
+        numbers, rows, places_by_chunk, weights_by_chunk = zip(*parts, strict=True)
         self.numbers, self.X = np.concatenate(numbers), self._reader.join(rows)
-        return _weigh(np.concatenate(places), np.concatenate(weights), totals)
-
-
-def _weigh(places: Indices, weights: Floats, totals: Floats) -> tuple[Indices, Floats]:
-    """Scale a sample's weights to each class's total."""
-    drawn_totals = np.bincount(places, weights, len(totals))
-    return places, weights * (totals / np.where(drawn_totals > 0, drawn_totals, 1))[places]
+        places, weights = np.concatenate(places_by_chunk), np.concatenate(weights_by_chunk)
+        drawn_totals = np.bincount(places, weights, len(totals))
+        return places, weights * (totals / np.where(drawn_totals > 0, drawn_totals, 1))[places]
 
 
 def _quotas(estimator: Any, sizes: Indices, totals: Floats, row_size: float) -> Indices:

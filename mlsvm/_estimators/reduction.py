@@ -31,7 +31,7 @@ class Reduction(BaseSVC):
     def _code(self) -> Code:
         if self._count_outputs() > 1:
             return self._multiclass_code()
-        return Code.of_matrix(np.array([[-1], [1]], np.int8))
+        return Code.of_two_classes()
 
     def _strategy_for(self, targets: EncodedTargets) -> Machines:
         return Machines(self._code(), squared=self.loss == "squared_hinge")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, vstack
 
+from mlsvm._data.objects import stack_rows
 from mlsvm._kernels.basis import make_basis
 from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._solvers.problem import Problem, Solution, used_part
@@ -19,9 +20,7 @@ def stack_outputs(solutions: Sequence[Solution]) -> Solution:
 
     def stack(name: str) -> Any:
         parts = [getattr(solution, name) for solution in solutions]
-        if parts[0] is None:
-            return None
-        return vstack(parts, format="csr") if issparse(parts[0]) else np.concatenate(parts)
+        return None if parts[0] is None else stack_rows(parts)
 
     return Solution(**{field.name: stack(field.name) for field in fields(Solution)})
 

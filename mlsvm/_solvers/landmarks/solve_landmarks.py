@@ -17,7 +17,7 @@ from mlsvm._solvers.solutions import stack_outputs, take_outputs
 from mlsvm._solvers.stopping import gap_to_aim_at
 from mlsvm._solvers.streaming.gathering import SolveLinear
 from mlsvm._solvers.streaming.posing import Features
-from mlsvm._solvers.streaming.solve_streamed import StreamedSolver
+from mlsvm._solvers.streaming.solve_streamed import StreamedSolver, stream_all_machines
 from mlsvm._typing import Floats, Indices
 
 _ROWS_PER_TASK = 1024  # enough for BLAS to reach its speed
@@ -50,11 +50,7 @@ def _solve_on_one_map(
     width = features.feature_map.width
     n_outputs = 1 if isinstance(problem.strategy, Machines) else problem.n_classes
     if problem.population or suits_streaming(n_rows, width, n_outputs, settings.cache_bytes):
-        widths = np.full(problem.n_problems, width)
-        solver = StreamedSolver(
-            problem, lambda _: features, widths, n_landmarks, solve_linear, settings, team
-        )
-        return solver.solve(np.arange(problem.n_problems))
+        return stream_all_machines(problem, features, n_landmarks, solve_linear, settings, team)
 
     mapped = _map_rows(problem, features, team)
     linear = replace(
@@ -118,8 +114,8 @@ def _solve_streamed_pairs(
     team: Team,
 ) -> list[Solution]:
     starts, listed = lists
-    n_kept = bytes_to_keep(problem, landmarks, settings.cache_bytes)
-    own = OwnValues(problem, landmarks, team) if n_kept and len(machines) > 2 else None
+    n_kept = bytes_to_keep(problem, landmarks, settings.cache_bytes) if len(machines) > 2 else 0
+    own = OwnValues(problem, landmarks, team) if n_kept else None
     settings = replace(settings, cache_bytes=settings.cache_bytes - n_kept)
 
     def features_of(machine: int) -> Features:

@@ -133,11 +133,11 @@ def sum_curvature(form: Form, n_outputs: int, parts: list[Bends], team: Team) ->
 def _scatter(points: Any, weights: Floats) -> Floats:
     """Return the weighted sum of the points' outer products."""
     (used,) = weights.nonzero()
-    scaled = (points if len(used) == len(weights) else points[used]) * np.sqrt(
-        np.abs(weights[used])
-    )[:, None]
+    if len(used) < len(weights):
+        points, weights = points[used], weights[used]
+    scaled = points * np.sqrt(np.abs(weights))[:, None]
     is_positive = np.all(weights >= 0)  # then BLAS sees the symmetry, which halves the work
-    product = scaled.T @ (scaled if is_positive else scaled * np.sign(weights[used])[:, None])
+    product = scaled.T @ (scaled if is_positive else scaled * np.sign(weights)[:, None])
     return product.toarray() if issparse(product) else product
 
 

@@ -105,7 +105,7 @@ class Gathering:
 
     def _solve(self) -> Solution:
         attempt, machine, formulation = self._attempt, self._machine, self._machine.formulation
-        two_sides = Code.of_matrix(np.array([[-1], [1]], np.int8))
+        two_sides = Code.of_two_classes()
         is_joint = machine.n_outputs > 1
         problem = Problem(
             X=self._features,

@@ -1,6 +1,5 @@
 """Put questions to blocks of rows, and add up their answers in an order that never varies."""
 
-import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import batched
@@ -69,8 +68,7 @@ def split_into_blocks(n_rows: int, machine: Any) -> Iterator[slice]:
 def add_answers(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
     """Add two lists of answers to the same questions. None is the answer of no rows."""
     return [
-        a if b is None else b if a is None else operator.add(a, b)
-        for a, b in zip(first, second, strict=True)
+        a if b is None else b if a is None else a + b for a, b in zip(first, second, strict=True)
     ]
 
 

@@ -135,5 +135,6 @@ class Posing:
     ) -> Solution:
         no_duals = csr_array((len(weights), len(self.problem.rows)))
         squared_norm = np.sum(weights[:, :-1] ** 2, axis=1)
-        solution = Solution.of_joint(no_duals, weights[:, -1], squared_norm, n_iter, gap, status)
+        intercept = weights[:, -1].copy()  # a view would keep all the weights in the model
+        solution = Solution.of_joint(no_duals, intercept, squared_norm, n_iter, gap, status)
         return replace(solution, coef=features.place(weights[:, :-1], self.n_columns))

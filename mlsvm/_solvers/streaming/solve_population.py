@@ -11,7 +11,7 @@ from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Settings, Solution, with_intercepts
 from mlsvm._solvers.streaming.gathering import SolveLinear
 from mlsvm._solvers.streaming.posing import Features
-from mlsvm._solvers.streaming.solve_streamed import StreamedSolver
+from mlsvm._solvers.streaming.solve_streamed import stream_all_machines
 
 
 def solve_population(
@@ -29,11 +29,7 @@ def solve_population(
     problem = problem.with_guesses(from_centre)
     row_size = problem.n_values / len(problem.rows)
     features = Features(CentredRows(centre), Whitening(), row_size, np.arange(n_features))
-    widths = np.full(problem.n_problems, n_features)
-    solver = StreamedSolver(
-        problem, lambda _: features, widths, n_features, solve_linear, settings, team
-    )
-    solutions = solver.solve(np.arange(problem.n_problems))
+    solutions = stream_all_machines(problem, features, n_features, solve_linear, settings, team)
     for solution in solutions:
         solution.intercept -= solution.coef @ origin
         if not (issparse(X) and problem.is_pairwise):

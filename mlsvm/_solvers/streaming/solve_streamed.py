@@ -23,6 +23,22 @@ _MOST_ROW_VALUES = 2**13  # over all machines of a group, each of which may fetc
 _MOST_SENT_BYTES = 2**25  # of rows, from a population in one pass
 
 
+def stream_all_machines(
+    problem: Problem,
+    features: Features,
+    n_columns: int,
+    solve_linear: SolveLinear,
+    settings: Settings,
+    team: Team,
+) -> list[Solution]:
+    """Return a solution for each set of costs, where every machine has the same features."""
+    widths = np.full(problem.n_problems, features.feature_map.width)
+    solver = StreamedSolver(
+        problem, lambda _: features, widths, n_columns, solve_linear, settings, team
+    )
+    return solver.solve(np.arange(problem.n_problems))
+
+
 class StreamedSolver:
     """Solves some of a problem's machines for all its sets of costs. A joint machine is number 0.
 
