@@ -1,9 +1,11 @@
-"""Each row's scores from the fold that left it out, as far as there is time for them."""
+"""Each row's scores from a model that was not trained on it, as far as there is time for them."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -13,15 +15,18 @@ from mlsvm._calibration.rounding import mean_margins, steepest_slopes
 from mlsvm._calibration.scorer import Scorer, pairs_of
 from mlsvm._calibration.shrinkage import Mask
 from mlsvm._calibration.unreliable import unreliable_outputs
+from mlsvm._model.arrays import FittedArrays
 from mlsvm._model.decoders import Decoder
 from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
-from mlsvm._solvers.solutions import mix_outputs
+from mlsvm._solvers.solutions import expansion_over, mix_outputs
 from mlsvm._typing import Floats, Indices
 
 _SHORT_ROW = 128  # NumPy's loops are slow along fewer values
 _SHARE_OF_TIME = 0.1  # of what is left, for scoring; fitting can take ten times as long
 _FIRST_BLOCK = 128  # rows, under a time limit; each later block is as large as all before it
+
+type _Block = tuple[Scorer, Floats, Indices]
 
 
 @dataclass(frozen=True)
@@ -52,28 +57,36 @@ class HeldOutScores:
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """A problem's rows, its `full` solution and that of each fold, to within `tol`."""
+class HeldOut(ABC):
+    """A problem's rows, and what scores them."""
 
     problem: Problem
     folds: Folds
-    full: Solution
-    solutions: Sequence[Solution]
-    tol: float
     team: Team
 
-    def sampled(self, n_rows: int) -> HeldOut:
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int: ...
+
+    @abstractmethod
+    def steepest_slopes(self) -> Floats:
+        """Return the greatest slope that each of the model's outputs can bear."""
+
+    @abstractmethod
+    def _blocks(self, own_pairs_only: bool, decoded: bool) -> Iterator[_Block]:
+        """Yield what scores some rows, the shifts to add to its outputs, and those rows."""
+
+    @abstractmethod
+    def _share_seen(self, rows: Indices) -> Floats:
+        """Return `HeldOutScores.seen`."""
+
+    def sampled(self, n_rows: int) -> Self:
         """Return a copy that scores only a sample of the rows."""
         return replace(self, folds=self.folds.sampled(n_rows))
 
-    def steepest_slopes(self) -> Floats:
-        """Return the greatest slope that each of the full model's outputs can bear."""
-        rows = self.problem.rows[self.folds.dealt]
-        return steepest_slopes(self.problem, rows, self.full, self.team)
-
     def scores(self, decoder: Decoder | None = None) -> HeldOutScores:
         """Return the rows' raw scores, or the class scores that a decoder makes of them."""
-        width = len(self.full.intercept) if decoder is None else self.problem.n_classes
+        width = self.n_outputs if decoder is None else self.problem.n_classes
         n_rows = len(self.problem.rows)
         scores = np.empty((n_rows, width), order="F" if width < _SHORT_ROW else "C")
         is_scored = np.zeros(n_rows, bool)
@@ -100,9 +113,53 @@ class HeldOut:
         (rows,) = is_scored.nonzero()
         if len(rows) < len(scores):
             scores = scores.T.take(rows, axis=1).T if scores.flags.fnc else scores[rows]
+        return HeldOutScores(rows, scores, self.folds.rows_stood_for(rows), self._share_seen(rows))
+
+
+@dataclass(frozen=True)
+class OtherRows(HeldOut):
+    """Rows that a fitted model has not seen."""
+
+    arrays: FittedArrays
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.arrays.intercept)
+
+    def steepest_slopes(self) -> Floats:
+        rows, arrays = self.problem.rows[self.folds.dealt], self.arrays
+        return steepest_slopes(self.problem, rows, arrays.coef, arrays.intercept, self.team)
+
+    def _blocks(self, own_pairs_only: bool, decoded: bool) -> Iterator[_Block]:
+        scorer = Scorer(self.problem, self.arrays.expansion, 0, self.team)
+        for rows in scorer.split(np.flatnonzero(self.folds.of_row == 0), own_pairs_only):
+            yield scorer, np.zeros(self.n_outputs), rows
+
+    def _share_seen(self, rows: Indices) -> Floats:
+        return np.zeros(self.n_outputs)
+
+
+@dataclass(frozen=True)
+class CrossValidated(HeldOut):
+    """The training rows, with their `full` solution and that of each fold, to within `tol`."""
+
+    full: Solution
+    solutions: Sequence[Solution]
+    tol: float
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.full.intercept)
+
+    def steepest_slopes(self) -> Floats:
+        problem, full = self.problem, self.full
+        terms = full.dual_coef if problem.landmarks is None else full.coef
+        rows = problem.rows[self.folds.dealt]
+        return steepest_slopes(problem, rows, terms, full.intercept, self.team)
+
+    def _share_seen(self, rows: Indices) -> Floats:
         sizes = np.bincount(self.folds.of_row[rows], minlength=len(self.solutions))
-        seen = sizes @ self._is_unreliable / max(len(rows), 1)
-        return HeldOutScores(rows, scores, self.folds.rows_stood_for(rows), seen)
+        return sizes @ self._is_unreliable / max(len(rows), 1)
 
     @cached_property
     def _margins(self) -> Floats:
@@ -112,16 +169,17 @@ class HeldOut:
     def _is_unreliable(self) -> Mask:
         return unreliable_outputs(self.solutions, self.full, self._margins)
 
-    def _blocks(
-        self, own_pairs_only: bool, decoded: bool
-    ) -> Iterator[tuple[Scorer, Floats, Indices]]:
+    def _blocks(self, own_pairs_only: bool, decoded: bool) -> Iterator[_Block]:
         """Yield each fold's model, and the shifts that level it, with blocks of its rows."""
         reserve = max((1 - _SHARE_OF_TIME) * self.team.time_left(), 0)
         if self.team.out_of_time():
             return
         margin = float(self._margins.min(initial=1))
         tol = self.tol * min(margin / WIDE_MARGIN, 1)  # as small as the scores vary
-        scorer_of = partial(Scorer, self.problem, tol=tol, team=self.team)
+
+        def scorer_of(solution: Solution) -> Scorer:
+            return Scorer(self.problem, expansion_over(solution, self.problem), tol, self.team)
+
         level = leveller(partial(scorer_of, self.full), self.folds, margin, own_pairs_only, decoded)
         for fold, solution in enumerate(self.solutions):
             if self.team.time_left() < reserve:

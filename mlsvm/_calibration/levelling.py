@@ -28,7 +28,7 @@ def leveller(
     show. Scores to be `decoded` are compared with each other, so for them only the span counts.
     """
     if margin >= WIDE_MARGIN and not decoded:
-        return lambda fold: np.zeros_like(fold.solution.intercept)
+        return lambda fold: np.zeros(fold.expansion.n_outputs)
     if own_pairs_only:
         return _pair_leveller(full(), folds)
     rows = np.sort(folds.dealt)[:: 1 + len(folds.dealt) // _N_ROWS]

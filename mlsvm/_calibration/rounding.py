@@ -3,6 +3,8 @@
 Those errors differ between a row alone and in a batch, and its probabilities must not.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -18,11 +20,12 @@ _LEAST_SIZE = 1e-250  # keeps the slopes of a model that is all zeros finite
 _N_ROWS = 7  # enough for a median that passes over outliers
 
 
-def steepest_slopes(problem: Problem, rows: Indices, solution: Solution, team: Team) -> Floats:
+def steepest_slopes(
+    problem: Problem, rows: Indices, terms: Any, intercept: Floats, team: Team
+) -> Floats:
     """Return a limit for each output, from the size of the terms that cancel in a small score."""
-    sizes = np.abs(solution.intercept)
+    sizes = np.abs(intercept)
     if problem.kernel.function != "linear":
-        terms = solution.dual_coef if problem.landmarks is None else solution.coef
         sizes += _total_sizes(terms) * _typical_value(problem, rows, team)
     errors = np.finfo(float).eps * np.maximum(sizes, _LEAST_SIZE)
     return np.maximum(_LOGIT_ERROR / errors, _SAFE_SLOPE)
@@ -52,6 +55,8 @@ def _typical_value(problem: Problem, rows: Indices, team: Team) -> float:
     if kernel.is_bounded:
         return 1.0
     rows = rows[:: 1 + len(rows) // _N_ROWS]
+    if kernel.function == "precomputed":  # whose rows may be other than its columns
+        return float(np.median(np.abs(X[rows]).max(axis=1)))
     identity, zeros = csr_array(np.eye(len(rows))), np.zeros(len(rows))
     gram = KernelExpansion(make_basis(kernel, X, rows), identity, zeros).scores(X[rows], team)
     return float(np.median(np.abs(gram.diagonal())))

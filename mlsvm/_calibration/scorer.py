@@ -1,4 +1,4 @@
-"""Score a problem's own rows by one of its solutions."""
+"""Score a problem's own rows by a model."""
 
 from typing import Any
 
@@ -7,11 +7,10 @@ from scipy.sparse import issparse
 
 from mlsvm._calibration.own_scores import own_scores
 from mlsvm._codes.code import Code
-from mlsvm._kernels.expansion import KernelExpansion
+from mlsvm._kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from mlsvm._model.decoders import split_rows
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Machines, Problem, Solution
-from mlsvm._solvers.solutions import expansion_over
+from mlsvm._solvers.problem import Machines, Problem
 from mlsvm._typing import Floats, Indices
 
 # The bound on rounding has all errors aligned, and is about this many times the true error.
@@ -19,11 +18,10 @@ _BOUND_PER_ERROR = 100
 
 
 class Scorer:
-    """A solution, ready to score rows given as places in the problem, to within `tol`."""
+    """An expansion, ready to score rows given as places in the problem, to within `tol`."""
 
-    def __init__(self, problem: Problem, solution: Solution, tol: float, team: Team) -> None:
-        self.problem, self.solution, self.tol, self.team = problem, solution, tol, team
-        self.expansion = expansion_over(solution, problem)
+    def __init__(self, problem: Problem, expansion: Expansion, tol: float, team: Team) -> None:
+        self.problem, self.expansion, self.tol, self.team = problem, expansion, tol, team
 
     def split(self, rows: Indices, own_pairs_only: bool) -> list[Indices]:
         """Split rows into blocks that take little memory to score."""
@@ -52,11 +50,11 @@ class Scorer:
         return scores
 
     def _own_linear_scores(self, X: Any, machines: Indices, labels: Indices) -> Floats:
-        assert self.solution.coef is not None
-        scores = self.solution.intercept[machines[labels]]
+        assert isinstance(self.expansion, LinearExpansion)
+        scores = self.expansion.intercept[machines[labels]]
         present, starts = np.unique(labels, return_index=True)
         for label, start, stop in zip(present, starts, [*starts[1:], len(labels)], strict=True):
-            product = self.solution.coef[machines[label]] @ X[start:stop].T
+            product = self.expansion.coef[machines[label]] @ X[start:stop].T
             scores[start:stop] += (product.toarray() if issparse(product) else product).T
         return scores
 

@@ -100,7 +100,7 @@ def blend(fit: Estimates, price: float, odds_factor: int, steepest: Floats) -> B
     # most beside a larger class, to which the free model would give it up.
     ratios = fit.class_sizes.max(axis=0) / np.maximum(fit.class_sizes, 1)
     thinness = _thinness(fit.class_sizes, ratios.clip(1, _MOST_DISCOUNT)).mean(axis=0)
-    share = np.maximum(1 - thinness / _TOO_THIN, 0)
+    share = np.maximum(1 - thinness / _TOO_THIN, 0) * fit.class_sizes.all(axis=0)
     if price > 0:
         share = share * (1 - (price / np.maximum(fit.gain, price)) ** 2)
     return Blend(_mix(fit.free, plain, share), plain, fit.unit, steepest)

@@ -36,18 +36,14 @@ def solve_here_or_spread(
     for share, solutions in map_on_cluster(client, _solve_share, job, shares):
         parts[share] = solutions
         team.advance(len(solutions) * (edges[share + 1] - edges[share]))
-        team.raise_if_stopped()  # also moves the progress bar
+        team.raise_if_stopped()
     return list(map(stack_outputs, zip(*map(parts.get, range(n_shares)), strict=True)))
 
 
 def _solve_share(job: tuple[Problem, Settings, int | None], share: slice) -> list[Solution]:
     problem, settings, n_jobs = job
-    machines = problem.strategy
-    assert isinstance(machines, Machines)
-    weights = None if machines.side_weights is None else machines.side_weights[share]
-    part = replace(
-        problem.with_guesses(lambda guess: guess[share]),
-        strategy=replace(machines, code=machines.code.take_machines(share), side_weights=weights),
-    )
+    assert isinstance(problem.strategy, Machines)
+    part = problem.with_guesses(lambda guess: guess[share])
+    part = replace(part, strategy=problem.strategy.take(share))
     with working_team(n_jobs) as team:
         return solve(part, settings, team)

@@ -3,20 +3,28 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
-from typing import Annotated, Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import AutoRequestMixin
+from sklearn.utils.validation import check_is_fitted
 
 from mlsvm._cluster.spreading import solve_here_or_spread
 from mlsvm._estimators import parameters as valid
-from mlsvm._estimators.fitted import PUBLIC_ATTRIBUTES, SUPPORT_ATTRIBUTES, fitted_model
-from mlsvm._estimators.parameters import check_parameters, with_parameters
+from mlsvm._estimators.class_costs import in_full, read_class_costs
+from mlsvm._estimators.fitted import (
+    PUBLIC_ATTRIBUTES,
+    SUPPORT_ATTRIBUTES,
+    cost_matrix_in_use,
+    fitted_model,
+)
+from mlsvm._estimators.parameters import Requirements, check_parameters, with_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
 from mlsvm._estimators.predictor import Predictor
-from mlsvm._estimators.progress_bars import showing_progress
-from mlsvm._estimators.read_only import locked_copy
+from mlsvm._estimators.progress_bars import train_with_bar
+from mlsvm._estimators.read_only import lock, locked_copy
 from mlsvm._estimators.targets import EncodedTargets, read_targets
 from mlsvm._estimators.teams import thread_request
 from mlsvm._estimators.training import pose_path
@@ -25,11 +33,7 @@ from mlsvm._losses.formulation import Formulation
 from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
 from mlsvm._solvers.problem import Machines, Problem, Settings, Solution
-
-try:
-    from sklearn.utils.metadata_routing import AutoRequestMixin
-except ImportError:  # before scikit-learn 1.10, every estimator must request `sample_weight`
-    AutoRequestMixin = type("AutoRequestMixin", (), {})
+from mlsvm._typing import Floats, Table
 
 _NO_LIMIT = 2**62  # more than any fit can use, yet safe in native code's 64 bits
 
@@ -41,33 +45,61 @@ class BaseSVC(AutoRequestMixin, Predictor):
     Every fitted attribute is listed in `FITTED_ATTRIBUTES`.
     """
 
-    C: Annotated[float, valid.COST] = 1.0
-    kernel: Annotated[str | Callable[[Any, Any], Any], valid.KERNEL] = "rbf"
-    gamma: Annotated[float | str, valid.GAMMA] = "scale"
-    degree: Annotated[int, valid.DEGREE] = 3
-    coef0: Annotated[float, valid.FINITE] = 0.0
-    n_landmarks: Annotated[int | None, valid.N_LANDMARKS] = None
-    fit_intercept: Annotated[bool, valid.BOOLEAN] = True
-    class_weight: Annotated[Mapping[Any, float] | str | None, valid.CLASS_WEIGHT] = None
-    solver: Annotated[str, valid.SOLVER] = "auto"
-    tol: Annotated[float, valid.POSITIVE] = 1e-3
-    max_iter: Annotated[int, valid.MAX_ITER] = -1
-    max_time: Annotated[float | None, valid.MAX_TIME] = None
-    cache_size: Annotated[float, valid.POSITIVE] = 1024
-    warm_start: Annotated[bool, valid.BOOLEAN] = False
-    n_jobs: Annotated[int | None, valid.N_JOBS] = None
-    random_state: Annotated[int | np.random.RandomState | None, valid.SEED] = None
-    verbose: Annotated[bool, valid.FLAG] = False
+    C: float = 1.0
+    kernel: (
+        Literal["linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed"] | Callable[..., Any]
+    ) = "rbf"
+    gamma: float | Literal["scale", "auto"] = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    n_landmarks: int | None = None
+    fit_intercept: bool = True
+    class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+    cost_matrix: Literal["balanced"] | Table | Mapping[Any, float] | None = None
+    solver: Literal["auto", "smo", "dca", "newton"] = "auto"
+    tol: float = 1e-3
+    max_iter: int = -1
+    max_time: float | None = None
+    cache_size: float = 1024
+    warm_start: bool = False
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool | int = False
 
+    _requirements: ClassVar[Requirements] = {
+        "C": valid.COST,
+        "kernel": valid.KERNEL,
+        "gamma": valid.GAMMA,
+        "degree": valid.DEGREE,
+        "coef0": valid.FINITE,
+        "n_landmarks": valid.N_LANDMARKS,
+        "fit_intercept": valid.BOOLEAN,
+        "class_weight": valid.CLASS_WEIGHT,
+        "cost_matrix": valid.COST_MATRIX,
+        "solver": valid.SOLVER,
+        "tol": valid.POSITIVE,
+        "max_iter": valid.MAX_ITER,
+        "max_time": valid.MAX_TIME,
+        "cache_size": valid.POSITIVE,
+        "warm_start": valid.BOOLEAN,
+        "n_jobs": valid.N_JOBS,
+        "random_state": valid.SEED,
+        "verbose": valid.FLAG,
+    }
+
+    # So that a search's groups also keep the calibration's folds apart, without being asked to.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _max_classes: ClassVar[int] = 20_000  # a code of one against the rest then takes 400 MB
 
     def _read_targets(self, y: Any, sample_weight: Any, n_samples: int) -> EncodedTargets:
-        return read_targets(y, sample_weight, self.class_weight, n_samples, self._max_classes)
+        weigh_classes = partial(read_class_costs, self)
+        return read_targets(y, sample_weight, weigh_classes, n_samples, self._max_classes)
 
     def _adopt_classes(self, targets: EncodedTargets) -> None:
         """Set the fitted attributes that follow from the labels alone."""
         self.classes_ = targets.classes
-        self.class_weight_ = targets.class_weight
+        self.class_weight_ = targets.class_costs.class_weight
+        self._cost_matrix_ = targets.class_costs.matrix
         self._trained_ = targets.trained
 
     @abstractmethod
@@ -78,7 +110,9 @@ class BaseSVC(AutoRequestMixin, Predictor):
         """Return solutions with the outputs of `dual_coef_`, which `problem.initial` has too."""
         return solve_here_or_spread(problem, settings, team, self.n_jobs)
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit[Fitted: BaseSVC](
+        self: Fitted, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Fitted:
         """Train the model. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -91,6 +125,9 @@ class BaseSVC(AutoRequestMixin, Predictor):
             The labels. `OneVsRestSVC` also takes a multilabel indicator matrix.
         sample_weight : array-like of shape (n_samples,), default=None
             Factors on each row's C. A weight of zero leaves the row out.
+        groups : array-like of shape (n_samples,), default=None
+            With ``probability=True``, marks the rows that calibration must hold out together, such
+            as one patient's. It is passed to `calibration_cv`. Otherwise it has no effect.
 
         Returns
         -------
@@ -100,12 +137,20 @@ class BaseSVC(AutoRequestMixin, Predictor):
         before = copy(self)
         check_parameters(before)
         with working_team(thread_request(before.n_jobs), before.max_time) as team:
-            training = pose_path(before, X, y, [before.C], team, sample_weight)
-            with showing_progress(team, before.verbose, training.n_problems, type(self).__name__):
-                solutions = training.solve(team)
-            (fitted,) = training.estimators(solutions, team)
+            training = pose_path(before, X, y, [before.C], team, sample_weight, groups)
+            if before.verbose:
+                fitted = train_with_bar(training, team)
+            else:
+                (fitted,) = training.estimators(training.solve(team), team)
         self.__dict__ = fitted.__dict__  # in one step, since another thread may be predicting
         return self
+
+    @property
+    def cost_matrix_(self) -> Floats:
+        """The cost of each mistake, by true and by predicted class."""
+        fitted = copy(self)
+        check_is_fitted(fitted)
+        return lock(in_full(cost_matrix_in_use(fitted), len(fitted.classes_)))
 
     def compact(self) -> Self:
         """Return a copy of a linear model without its support vectors, for a small pickle.

@@ -1,40 +1,103 @@
-"""Tell the user how the solvers ended."""
+"""Tell the user how the solvers ended: how far from the optimum, and what would help."""
 
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mlsvm._solvers.problem import Solution
+from mlsvm._data.used_columns import UsedColumns
+from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._solvers.stopping import Status
 
-_WARNINGS = {
-    Status.REACHED_MAX_ITER: "reached max_iter. Raise it, or scale the features",
-    Status.REACHED_MAX_TIME: "reached max_time. Raise it, or scale the features",
-    Status.STALLED: (
-        "could not reach tol, being too ill-conditioned or not convex. Scale the features, as by "
-        "StandardScaler; lower C, gamma or degree; or leave solver at 'auto'"
-    ),
-}
+_LIMITS = {Status.REACHED_MAX_ITER: "max_iter", Status.REACHED_MAX_TIME: "max_time"}
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+
+_CLOSE_GAP = 0.01  # an objective within this of the optimum predicts much as the optimum does
+_UNSCALED = 10  # beside the 1 that any scaler leaves
+_MANY_ROWS = 2000  # with fewer, landmarks save little
+_TIGHT_TOL = 1e-6  # below which rounding error may be what stops a solver
+_MOST_SURVEYED_VALUES = 2**21  # a few milliseconds, since the time may be up
 
 
-def check_status(solution: Solution, folds: Sequence[Solution] = ()) -> None:
+def check_status(
+    estimator: Any, problem: Problem, solution: Solution, folds: Sequence[Solution]
+) -> None:
     """Raise if there is no solution, and warn if the solver stopped short of it or of a fold's."""
-    statuses, subject = solution.status, "machines"
-    if folds and not statuses.any():
-        statuses, subject = np.concatenate([fold.status for fold in folds]), "calibration machines"
-    if not statuses.any():
+    subject, solutions = "machine", [solution]
+    if folds and not solution.status.any():
+        subject, solutions = "calibration machine", list(folds)
+    if not any(each.status.any() for each in solutions):
         return
-    counts = np.bincount(statuses, minlength=len(Status))
-    if counts[Status.INSEPARABLE]:
+    statuses = np.concatenate([each.status for each in solutions])
+    gaps = np.concatenate([each.duality_gap for each in solutions])
+    if Status.INSEPARABLE in statuses:
         raise ValueError(
             "The hard margin (C=np.inf) has no solution, because the classes are not separable "
             "with this kernel. Use a finite C, or if n_landmarks is set, more landmarks."
         )
-    for status, message in _WARNINGS.items():
-        if counts[status]:
-            share = (
-                f" on {counts[status]} of {len(statuses)} {subject}" if len(statuses) > 1 else ""
-            )
-            warnings.warn(f"The solver{share} {message}.", ConvergenceWarning, stacklevel=4)
+    for status in map(Status, np.unique(statuses[statuses != Status.CONVERGED]).tolist()):
+        limit, is_unfinished = _LIMITS.get(status), statuses == status
+        cause = f"reached {limit}" if limit else "could not reach tol"
+        share = f" on {is_unfinished.sum()} of {len(statuses)} {subject}s" * (len(statuses) > 1)
+        *earlier, last = _remedies(estimator, problem, limit)
+        advice = f"{'; '.join(earlier)}; or {last}" if earlier else last
+        verdict = _verdict(gaps[is_unfinished].max(), is_of_model=solutions[0] is solution)
+        warnings.warn(
+            f"The solver{share} {cause}. {verdict} {advice[0].upper()}{advice[1:]}.",
+            ConvergenceWarning,
+            skip_file_prefixes=(_PACKAGE,),
+        )
+
+
+def _verdict(gap: float, is_of_model: bool) -> str:
+    if gap <= _CLOSE_GAP:
+        meaning = "so the model is close to the optimum, and probably fit for use"
+    elif is_of_model:
+        meaning = "so the model may be far worse than a finished one: check it on held-out rows"
+    else:
+        meaning = "so the probabilities may be too confident"
+    return f"The worst relative duality gap is {gap:.2g}, {meaning}."
+
+
+def _remedies(estimator: Any, problem: Problem, limit: str | None) -> Iterator[str]:
+    """Yield what suits this fit. `limit` names the parameter that ended it, if one did."""
+    kernel = problem.kernel
+    if _is_unscaled(estimator, problem):
+        yield "scale the features, as by StandardScaler"
+        if limit:
+            yield f"raise {limit}"
+        return
+    if limit:
+        yield f"raise {limit}"
+        yield "fit again with warm_start=True, which resumes"
+    yield "lower C, gamma or degree" if kernel.function == "poly" else "lower C"
+    is_exact = kernel.function != "linear" and estimator.n_landmarks is None
+    if limit and is_exact and len(problem.rows) >= _MANY_ROWS:
+        yield "set n_landmarks"
+    if estimator.solver != "auto" and not is_exact:
+        yield "leave solver at 'auto'"
+    if estimator.tol < _TIGHT_TOL:
+        yield "raise tol"
+    if not limit and not kernel.is_definite:
+        yield "use a positive semi-definite kernel, since this problem is not convex"
+
+
+def _is_unscaled(estimator: Any, problem: Problem) -> bool:
+    """Return whether some feature is large, unless gamma makes up for it as for all the others."""
+    kernel = problem.kernel.function
+    if callable(kernel) or kernel == "precomputed":
+        return False
+    sample = problem.X[problem.rows[:: 1 + problem.n_values // _MOST_SURVEYED_VALUES]]
+    if issparse(sample):
+        sample = UsedColumns(sample).narrow(sample)
+    sizes = np.sqrt((sample.astype(float) ** 2).mean(axis=0))
+    if not sizes.any():
+        return False
+    follows_scale = kernel != "linear" and estimator.gamma == "scale"
+    return bool(sizes.max() > _UNSCALED * (max(np.median(sizes), 1) if follows_scale else 1))

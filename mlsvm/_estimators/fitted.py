@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlsvm._data.columns import sort_columns
 from mlsvm._data.objects import Objects
+from mlsvm._estimators.class_costs import in_full, read_cost_matrix, refuse_costs_of_labels
+from mlsvm._estimators.parameters import COST_MATRIX, check_parameter
 from mlsvm._estimators.read_only import arrays_of, lock
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import EncodedTargets
@@ -25,7 +27,7 @@ from mlsvm._model.calibration import Calibration, Lines, choose_link
 from mlsvm._model.decoders import HighestScore
 from mlsvm._model.model import Model
 from mlsvm._solvers.problem import Landmarks, Machines, Problem, Solution, used_part
-from mlsvm._typing import Indices
+from mlsvm._typing import Floats, Indices
 
 # A fit replaces or removes these. Any other attribute belongs to the user, or to a subclass.
 PUBLIC_ATTRIBUTES = frozenset(
@@ -36,7 +38,7 @@ PUBLIC_ATTRIBUTES = frozenset(
 SUPPORT_ATTRIBUTES = ("support_", "support_vectors_", "dual_coef_")  # which a compact model lacks
 FITTED_ATTRIBUTES = PUBLIC_ATTRIBUTES | (
     {"_cache_", "_kernel_", "_n_samples_", "_trained_"}
-    | {"_code_", "_indicator_dtype_", "_slopes_", "_offsets_"}
+    | {"_code_", "_indicator_dtype_", "_slopes_", "_offsets_", "_cost_matrix_", "_class_totals_"}
 )
 
 
@@ -115,7 +117,26 @@ def fitted_model(estimator: Any) -> Model:
     sources = list(attributes.values())
     for name in ("coef_", "dual_coef_", "support_vectors_"):  # whose own arrays can be replaced
         sources += arrays_of(attributes.get(name))
-    return _cached(estimator, "model", sources, lambda: _build_model(estimator))
+    model = _cached(estimator, "model", sources, lambda: _build_model(estimator))
+    if model.calibration is None or estimator.cost_matrix is None:
+        return model
+    # These are read each time, since a dict or an array may have been edited in place.
+    return model.with_costs(in_full(cost_matrix_in_use(estimator), len(model.classes)))
+
+
+def cost_matrix_in_use(estimator: Any) -> Floats | None:
+    """Return the matrix that decides among the probabilities, or else the one that was fitted."""
+    if not _is_calibrated(estimator):
+        return getattr(estimator, "_cost_matrix_", None)  # which formats before 4 lack
+    check_parameter(estimator, "cost_matrix", COST_MATRIX)
+    if hasattr(estimator, "_indicator_dtype_"):
+        refuse_costs_of_labels(estimator.cost_matrix)
+    totals = getattr(estimator, "_class_totals_", None)
+    return read_cost_matrix(estimator.cost_matrix, estimator.classes_, totals)
+
+
+def _is_calibrated(estimator: Any) -> bool:
+    return hasattr(estimator, "_slopes_") and estimator.probability
 
 
 def _cached[Value](
@@ -139,7 +160,7 @@ def _build_model(estimator: Any) -> Model:
     n_classes = 2 if indicator_dtype else len(estimator._trained_)  # each label is on or off
     decoder = estimator._decoder() if n_classes > 2 else HighestScore()
     calibration = None
-    if hasattr(estimator, "_slopes_") and estimator.probability:
+    if _is_calibrated(estimator):
         lines = Lines(estimator._slopes_, estimator._offsets_)
         calibration = Calibration(choose_link(decoder, n_classes), lines)
     return Model(

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from mlsvm._estimators.class_costs import ClassCosts, read_class_weight
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._estimators.targets import (
     EncodedTargets,
     check_length,
-    read_class_weight,
     read_sample_weight,
     unboxed,
 )
@@ -56,7 +56,8 @@ class LabelSets(EncodedTargets):
 
     def weights_for(self, label: int) -> Floats:
         """Return each row's weight in one label's machine."""
-        return self.weight * self.class_weight[label, self.indicator[:, label].astype(np.intp)]
+        sides = self.indicator[:, label].astype(np.intp)
+        return self.weight * self.class_costs.class_weight[label, sides]
 
 
 def has_label_columns(y: Any) -> bool:
@@ -82,9 +83,10 @@ def read_label_sets(y: Any, sample_weight: Any, class_weight: Any, n_samples: in
     indicator = y.astype(bool)[rows]
     indicator = indicator.toarray(order="F") if issparse(y) else np.asfortranarray(indicator)
     labels, weight = np.arange(y.shape[1]), sample_weight[rows]
+    side_weights = _read_side_weights(class_weight, indicator, weight)
     return LabelSets(
         classes=labels,
-        class_weight=_read_side_weights(class_weight, indicator, weight),
+        class_costs=ClassCosts(np.empty(0), side_weights, None, np.ones(len(labels))),
         trained=labels,
         rows=rows,
         class_start=np.arange(len(rows) + 1),

@@ -1,14 +1,13 @@
 """The estimators with a machine for each pair of classes."""
 
+from collections.abc import Collection
 from math import comb
-from typing import Annotated, ClassVar
-
-from numpy.typing import ArrayLike
+from typing import Any, ClassVar
 
 from mlsvm._codes.code import Code
 from mlsvm._codes.designs import MOST_PAIRED_CLASSES
 from mlsvm._estimators.class_order import line_up
-from mlsvm._estimators.parameters import BOOLEAN, LABELS
+from mlsvm._estimators.parameters import BOOLEAN, LABELS, Requirements
 from mlsvm._estimators.probability import Probabilistic
 from mlsvm._estimators.public import public_estimator
 from mlsvm._estimators.reduction import Reduction
@@ -34,17 +33,122 @@ class OneVsOneSVC(_Pairwise, Probabilistic):
     plus its summed margin squeezed to less than a third of a vote. Probabilities come from a
     sigmoid for each pair (Platt) and pairwise coupling (Wu, Lin and Weng).
 
-    {parameters}
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a margin error, multiplied by the row's sample weight and its class's weight.
+        ``np.inf`` is the hard margin.
+    kernel : str or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed", or a callable
+        ``(A, B) -> Gram matrix`` whose rows may be any objects. It must be symmetric. A callable
+        gets blocks of rows, in the type of container that `fit` was given, one call at a time.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's coefficient. "scale" is ``1 / (n_features * X.var())``, with the variance
+        weighted by ``sample_weight`` (for "laplacian", its square root). "auto" is
+        ``1 / n_features``.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant in the "poly" and "sigmoid" kernels.
+    n_landmarks : int, default=None
+        Holds the weights to the span of at most so many points, which are placed in each class and
+        near its boundary. Time is then linear in the rows. For any kernel but "linear". None, or as
+        many as there are rows, gives the exact model.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
+    class_weight : dict or "balanced", default=None
+        Each class's weight. "balanced" gives all classes the same total weight.
+    cost_matrix : array-like, data frame, dict or "balanced", default=None
+        Entry (t, p) is the cost of predicting p for a row of class t. An array follows `classes_`,
+        a data frame has labels on both axes, and a dict ``{(t, p): cost}`` has 1 where it is
+        silent. "balanced" gives each row its class's balanced weight. It is trained into the loss;
+        but with ``probability=True`` it only makes `predict` choose the least expected cost, and
+        can be changed after the fit.
+    solver : str, default="auto"
+        "smo" serves any kernel. The linear one also has "dca", dual coordinate ascent, for wide or
+        sparse data, and "newton", for few features. Landmarks have only those two. The choice never
+        changes the problem, but only "auto" turns to another method where the first cannot finish.
+    tol : float, default=1e-3
+        For SMO, the largest violation of the optimality conditions, as in LIBSVM. For the linear
+        solvers and for landmarks, the relative duality gap.
+    max_iter : int, default=-1
+        The most SMO updates or linear passes for each problem; -1 for no limit.
+    max_time : float, default=None
+        The most seconds for a fit, which its machines share. Either limit gives a usable model, and
+        a :class:`~sklearn.exceptions.ConvergenceWarning`.
+    cache_size : float, default=1024
+        Megabytes of kernel values and mapped rows for the whole fit, taken only as needed.
+    warm_start : bool, default=False
+        Whether to start from the last fit, whose rows and classes may have been added to.
+    n_jobs : int, default=None
+        The number of threads. None is as many as BLAS may use: all the cores that the process may
+        have, or a fair share inside a joblib worker. Negative values are as in joblib.
+    random_state : int or RandomState, default=None
+        Seeds any random choices. None also gives the same model on every run.
+    verbose : bool, default=False
+        Whether to show a progress bar, with the distance from `tol` and the time left.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+        The cost of a margin error.
+    probability : bool, default=False
+        Whether to calibrate probabilities, on held-out scores. This enables `predict_proba`, and
+        then `predict` and `decision_function` follow them. They are those of the data as weighted
+        by sample and by class, as far as that costs little accuracy beside the raw scores.
+    calibration_cv : int, splitter or list of splits, default=5
+        The folds that give those scores, which need not hold out every row. A number deals
+        stratified folds, or keeps each of `fit`'s `groups` in one.
     break_ties : bool, default=True
         Whether a tie in votes goes to the greater summed margin. Otherwise it goes to the first
         class, as in ``SVC``.
 
-    {attributes}
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels. One whose rows all have zero weight is listed, but never predicted.
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's weight.
+    cost_matrix_ : ndarray of shape (n_classes, n_classes)
+        The cost of each mistake, by true and by predicted class.
+    support_ : ndarray of shape (n_support,)
+        The rows of X that are support vectors, grouped by class. Landmarks have it only for a
+        callable or precomputed kernel, since otherwise they are not rows of X.
+    support_vectors_ : ndarray or csr_array of shape (n_support, n_features)
+        Those rows, or the landmarks. Empty for a precomputed kernel.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors in each class.
+    dual_coef_ : csr_array of shape (n_outputs, n_support)
+        The raw scores are ``kernel(X, support_vectors_) @ dual_coef_.T + intercept_``. Two classes
+        have one output, positive for ``classes_[1]``.
+    intercept_ : ndarray of shape (n_outputs,)
+        Each output's intercept.
+    coef_ : ndarray or csr_array of shape (n_outputs, n_features)
+        Each output's weights, for the linear kernel only. Sparse for pairs after a sparse fit.
+    gamma_ : float
+        The value of gamma in use; 0 for a kernel that has none.
+    n_iter_ : ndarray of shape (n_problems,)
+        The updates or passes that each problem took.
+    duality_gap_ : ndarray of shape (n_problems,)
+        Each problem's duality gap, relative to its primal objective; 1 where no better bound is
+        known.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that were all strings.
+    code_matrix_ : ndarray of shape (n_classes, n_machines)
+        Each class's side in each machine: -1, +1, or 0 if it takes no part.
+    margin_ : ndarray of shape (n_machines,)
+        The width of each machine's margin, ``2 / |w|``.
 
-    {examples}
+    Examples
+    --------
+    >>> from mlsvm import OneVsOneSVC
+    >>> model = OneVsOneSVC().fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> model.predict([[0.5], [7.5]]).tolist()
+    ['a', 'c']
     """
 
-    break_ties: Annotated[bool, BOOLEAN] = True
+    break_ties: bool = True
+
+    _requirements: ClassVar[Requirements] = {"break_ties": BOOLEAN}
 
     def _decoder(self) -> Decoder:
         return Votes(len(self._trained_), self.break_ties)
@@ -58,11 +162,100 @@ class DAGSVC(_Pairwise):
     ``n_classes - 1`` machines for a row. `decision_function` evaluates them all: it returns
     one-vs-one's scores, with the winner raised to the top.
 
-    {parameters}
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a margin error, multiplied by the row's sample weight and its class's weight.
+        ``np.inf`` is the hard margin.
+    kernel : str or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed", or a callable
+        ``(A, B) -> Gram matrix`` whose rows may be any objects. It must be symmetric. A callable
+        gets blocks of rows, in the type of container that `fit` was given, one call at a time.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's coefficient. "scale" is ``1 / (n_features * X.var())``, with the variance
+        weighted by ``sample_weight`` (for "laplacian", its square root). "auto" is
+        ``1 / n_features``.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant in the "poly" and "sigmoid" kernels.
+    n_landmarks : int, default=None
+        Holds the weights to the span of at most so many points, which are placed in each class and
+        near its boundary. Time is then linear in the rows. For any kernel but "linear". None, or as
+        many as there are rows, gives the exact model.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
+    class_weight : dict or "balanced", default=None
+        Each class's weight. "balanced" gives all classes the same total weight.
+    cost_matrix : array-like, data frame, dict or "balanced", default=None
+        Entry (t, p) is the cost of predicting p for a row of class t. An array follows `classes_`,
+        a data frame has labels on both axes, and a dict ``{(t, p): cost}`` has 1 where it is
+        silent. "balanced" gives each row its class's balanced weight. It is trained into the loss.
+    solver : str, default="auto"
+        "smo" serves any kernel. The linear one also has "dca", dual coordinate ascent, for wide or
+        sparse data, and "newton", for few features. Landmarks have only those two. The choice never
+        changes the problem, but only "auto" turns to another method where the first cannot finish.
+    tol : float, default=1e-3
+        For SMO, the largest violation of the optimality conditions, as in LIBSVM. For the linear
+        solvers and for landmarks, the relative duality gap.
+    max_iter : int, default=-1
+        The most SMO updates or linear passes for each problem; -1 for no limit.
+    max_time : float, default=None
+        The most seconds for a fit, which its machines share. Either limit gives a usable model, and
+        a :class:`~sklearn.exceptions.ConvergenceWarning`.
+    cache_size : float, default=1024
+        Megabytes of kernel values and mapped rows for the whole fit, taken only as needed.
+    warm_start : bool, default=False
+        Whether to start from the last fit, whose rows and classes may have been added to.
+    n_jobs : int, default=None
+        The number of threads. None is as many as BLAS may use: all the cores that the process may
+        have, or a fair share inside a joblib worker. Negative values are as in joblib.
+    random_state : int or RandomState, default=None
+        Seeds any random choices. None also gives the same model on every run.
+    verbose : bool, default=False
+        Whether to show a progress bar, with the distance from `tol` and the time left.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+        The cost of a margin error.
     class_order : array-like of shape (n_classes,), default=None
         All the labels, in the order in which they line up. None is `classes_`.
 
-    {attributes}
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels. One whose rows all have zero weight is listed, but never predicted.
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's weight.
+    cost_matrix_ : ndarray of shape (n_classes, n_classes)
+        The cost of each mistake, by true and by predicted class.
+    support_ : ndarray of shape (n_support,)
+        The rows of X that are support vectors, grouped by class. Landmarks have it only for a
+        callable or precomputed kernel, since otherwise they are not rows of X.
+    support_vectors_ : ndarray or csr_array of shape (n_support, n_features)
+        Those rows, or the landmarks. Empty for a precomputed kernel.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors in each class.
+    dual_coef_ : csr_array of shape (n_outputs, n_support)
+        The raw scores are ``kernel(X, support_vectors_) @ dual_coef_.T + intercept_``. Two classes
+        have one output, positive for ``classes_[1]``.
+    intercept_ : ndarray of shape (n_outputs,)
+        Each output's intercept.
+    coef_ : ndarray or csr_array of shape (n_outputs, n_features)
+        Each output's weights, for the linear kernel only. Sparse for pairs after a sparse fit.
+    gamma_ : float
+        The value of gamma in use; 0 for a kernel that has none.
+    n_iter_ : ndarray of shape (n_problems,)
+        The updates or passes that each problem took.
+    duality_gap_ : ndarray of shape (n_problems,)
+        Each problem's duality gap, relative to its primal objective; 1 where no better bound is
+        known.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that were all strings.
+    code_matrix_ : ndarray of shape (n_classes, n_machines)
+        Each class's side in each machine: -1, +1, or 0 if it takes no part.
+    margin_ : ndarray of shape (n_machines,)
+        The width of each machine's margin, ``2 / |w|``.
 
     Examples
     --------
@@ -72,7 +265,9 @@ class DAGSVC(_Pairwise):
     ['a', 'c']
     """
 
-    class_order: Annotated[ArrayLike | None, LABELS] = None
+    class_order: Collection[Any] | None = None
+
+    _requirements: ClassVar[Requirements] = {"class_order": LABELS}
 
     def _adopt_classes(self, targets: EncodedTargets) -> None:
         super()._adopt_classes(targets)

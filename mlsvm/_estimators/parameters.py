@@ -1,10 +1,10 @@
 """Declare an estimator's parameters, and check them."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sized
 from dataclasses import make_dataclass
 from numbers import Integral, Real
-from typing import Annotated, Any, NamedTuple, dataclass_transform, get_origin, get_type_hints
+from typing import Any, NamedTuple, dataclass_transform, get_type_hints
 
 import numpy as np
 from numpy.random import RandomState
@@ -12,12 +12,17 @@ from numpy.random import RandomState
 from mlsvm._kernels.kernel import KERNEL_NAMES
 from mlsvm._solvers.dispatch import LINEAR_SOLVERS, SOLVERS
 
+MOST_FOLDS = 1000  # of calibration; each is a fit, whose costs and solution are held at once
+
 
 class Requirement(NamedTuple):
     """What a parameter must be, in words and as a test."""
 
     description: str
     accepts: Callable[[Any], bool]
+
+
+type Requirements = dict[str, Requirement]
 
 
 def is_number(value: Any) -> bool:
@@ -59,6 +64,21 @@ CLASS_WEIGHT = Requirement(
     "None, 'balanced' or a dict",
     lambda v: v is None or is_among(v, ("balanced",)) or isinstance(v, Mapping),
 )
+COST_MATRIX = Requirement(
+    "None, 'balanced', a matrix, a data frame or a dict",
+    lambda v: (
+        v is None
+        or (v == "balanced" if isinstance(v, str) else hasattr(v, "shape") or isinstance(v, Sized))
+    ),
+)
+CALIBRATION_CV = Requirement(
+    f"a number of folds from 2 to {MOST_FOLDS:,}, a splitter or a list of splits",
+    lambda v: (
+        2 <= v <= MOST_FOLDS
+        if is_integer(v)
+        else not isinstance(v, (str, bytes)) and (hasattr(v, "split") or isinstance(v, Sized))
+    ),
+)
 N_LANDMARKS = optional(Requirement("an integer of at least 1", lambda v: is_integer(v) and v >= 1))
 SOLVER = one_of(*SOLVERS)
 MAX_ITER = Requirement("-1 or an integer of at least 0", lambda v: is_integer(v) and v >= -1)
@@ -75,17 +95,20 @@ SEED = Requirement(
 def with_parameters[Class: type](cls: Class) -> Class:
     """Give a class the `__init__` that scikit-learn needs, which names every parameter.
 
-    The class and its bases declare them as ``name: Annotated[type, requirement] = default``. It
-    does not become a dataclass, since Dask would rebuild one without its fitted attributes.
+    The class and its bases declare them as ``name: type = default``, and list what each must be in
+    `_requirements`. It does not become a dataclass, since Dask would rebuild one without its fitted
+    attributes.
     """
-    hints = get_type_hints(cls, include_extras=True)
-    declared = {name: hint for name, hint in hints.items() if get_origin(hint) is Annotated}
-    fields = [(name, hint.__origin__, getattr(cls, name)) for name, hint in declared.items()]
+    requirements: dict[str, Requirement] = {}
+    for base in reversed(cls.__mro__):
+        requirements |= vars(base).get("_requirements", {})
+    hints = get_type_hints(cls)
+    fields = [(name, hints[name], getattr(cls, name)) for name in requirements]
     # A frozen one's `__init__` is the quicker, since it goes past the estimator's `__setattr__`.
     template = make_dataclass(cls.__name__, fields, kw_only=True, frozen=True, eq=False, repr=False)
     estimator: Any = cls
     estimator.__init__ = vars(template)["__init__"]
-    estimator._requirements = {name: hint.__metadata__[0] for name, hint in declared.items()}
+    estimator._requirements = requirements
     return cls
 
 

@@ -29,10 +29,12 @@ from mlsvm._cluster.chunks import (
     is_mapped,
 )
 from mlsvm._estimators import chunk_tasks as tasks
+from mlsvm._estimators.class_costs import read_class_costs
 from mlsvm._estimators.fitted import SUPPORT_ATTRIBUTES
 from mlsvm._estimators.multilabel import has_label_columns
 from mlsvm._estimators.read_only import lock
-from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels, read_class_weight
+from mlsvm._estimators.splitting import chooses_folds
+from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels
 from mlsvm._native.team import Team
 from mlsvm._solvers.landmarks.choosing import ROWS_PER_LANDMARK, share_out
 from mlsvm._solvers.streaming.passes import add_answers
@@ -43,14 +45,15 @@ _CALIBRATION_ROWS = 30_000  # pin a few slopes down to about a hundredth
 _MOST_SAMPLED_VALUES = 2**23
 
 
-def chunks_for(estimator: Any, X: Any, y: Any, team: Team) -> Chunks | None:
+def chunks_for(estimator: Any, X: Any, y: Any, groups: Any, team: Team) -> Chunks | None:
     """Return how to reach X's rows if they are to stay where they are, and otherwise None."""
     kernel, has_landmarks = estimator.kernel, estimator.n_landmarks is not None
     takes_passes = kernel == "linear" or (has_landmarks and kernel != "precomputed")
     if not is_dask_collection(X):
         is_large = is_mapped(X) and X.ndim == 2 and X.nbytes > estimator.cache_size * 2**20
         is_possible = is_large and takes_passes and estimator.solver != "smo"
-        return MappedChunks(team) if is_possible and not has_label_columns(y) else None
+        is_possible = is_possible and not (has_label_columns(y) or chooses_folds(estimator, groups))
+        return MappedChunks(team) if is_possible else None
     if not takes_passes or estimator.solver == "smo":
         raise ValueError(
             "X is a Dask collection, but the exact kernel solver needs all rows in memory. Set "
@@ -61,6 +64,12 @@ def chunks_for(estimator: Any, X: Any, y: Any, team: Team) -> Chunks | None:
         raise ValueError(
             "Multilabel targets cannot be fitted to a Dask collection. Fit a model for each label, "
             "or load the rows with X.compute()."
+        )
+    if chooses_folds(estimator, groups):
+        raise ValueError(
+            "A Dask collection is calibrated on a sample of its rows, so it cannot take groups, or "
+            "a calibration_cv that is not a number. Fit with probability=False, and then call "
+            "calibrate on held-out rows."
         )
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D Dask array or a data frame for X. Got {X.ndim}D.")
@@ -89,7 +98,7 @@ class ChunkedRows:
         self._labels = chunks.keep(tasks.ChunkLabels, y_pieces, weight_pieces, lengths)
         self._classes, counts, totals = self._count_classes()
 
-        class_weight = read_class_weight(estimator.class_weight, self._classes, totals)
+        class_weight = read_class_costs(estimator, self._classes, totals).factors
         sizes = counts.sum(axis=0)
         self.n_weighted = int(sizes[class_weight > 0].sum())
         if estimator.n_landmarks is not None and estimator.n_landmarks >= self.n_weighted:
@@ -144,7 +153,8 @@ class ChunkedRows:
     def _costing(self, C: float) -> tasks.Costing:
         places = np.zeros(len(self._classes), np.intp)
         places[self.targets.trained] = np.arange(len(self.targets.trained))
-        return tasks.Costing(self._reader, self._classes, places, self.targets.class_weight, C)
+        factors = self.targets.class_costs.factors
+        return tasks.Costing(self._reader, self._classes, places, factors, C)
 
     def _cut(self, values: Any, edges: Indices, name: str) -> Column:
         """Return for each chunk of X the pieces of these values, as (chunk, start, stop)."""

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import validate_data
@@ -32,6 +33,18 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
     """The methods of a fitted estimator. A subclass says what its raw scores mean."""
 
     classes_: NDArray[Any]
+    class_weight_: Floats
+    support_: Indices
+    support_vectors_: Any
+    n_support_: Indices
+    dual_coef_: csr_array
+    intercept_: Floats
+    coef_: Any
+    gamma_: float
+    n_iter_: NDArray[np.int64]
+    duality_gap_: Floats
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
     _trained_: Indices
 
     def _count_outputs(self) -> int:
@@ -58,7 +71,9 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         -------
         scores : ndarray of shape (n_samples, n_classes)
             For two classes, of shape (n_samples,) and positive for ``classes_[1]``. With
-            ``probability=True`` these are log-probabilities, or for two classes the log-odds.
+            ``probability=True`` these are log-probabilities, or for two classes the log-odds;
+            with a `cost_matrix` too, they are the negated expected costs, or for two classes the
+            second's less the first's.
             A class that had no weight scores somewhat below all the others.
         """
         return answer(self, X, Model.decisions)
@@ -79,7 +94,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
         """
         return answer(self, X, Model.labels)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the rows that are predicted right.
 
         Parameters

@@ -1,33 +1,100 @@
-"""A progress bar that suits a terminal, a notebook or a log file."""
+"""A progress bar that suits a terminal, a notebook or a log file, and that follows a fit."""
 
+import math
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+from mlsvm._estimators.training import Training
 from mlsvm._native.team import Team
+from mlsvm._solvers.stopping import Status
 
+_SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_BETWEEN_LINES = 10  # a long fit should not flood its log
+_NEARLY_DONE = 0.99  # so that only a finished fit shows 100%
+# Of a problem's time, in which the gap falls steadily. In the rest, it falls by a steady factor.
+_EARLY_SHARE = 0.6
+
+
+def train_with_bar(training: Training, team: Team) -> Any:
+    """Return the fitted estimator. The bar stays through calibration, but ends before a warning."""
+    title, n_finished = type(training.estimator).__name__, None
+    bar = _FitBar(team, training.n_problems, training.settings.tol, title)
+    try:
+        with watching(team, bar.look):
+            solutions = training.solve(team)
+            n_finished = sum(each.status.tolist().count(Status.CONVERGED) for each in solutions)
+            if n_finished == training.n_problems:
+                return next(training.estimators(solutions, team))
+    except BaseException:
+        n_finished = None
+        raise
+    finally:
+        bar.close(n_finished)
+    return next(training.estimators(solutions, team))
 
 
 @contextmanager
-def showing_progress(team: Team, verbose: bool, n_problems: int, title: str) -> Iterator[None]:
-    """If `verbose`, show a bar of the problems that the team has finished."""
-    if not verbose:
+def watching(team: Team, look: Callable[[], None]) -> Iterator[None]:
+    """Have the team take notes, and call `look` on a thread that no long step can hold up."""
+    is_over = threading.Event()
+
+    def keep_looking() -> None:
+        while not is_over.wait(_SECONDS_BETWEEN_LOOKS):
+            look()
+
+    watcher = threading.Thread(target=keep_looking, name="mlsvm progress", daemon=True)
+    team.is_watched = True
+    watcher.start()
+    try:
         yield
-        return
-    with progress_bar(n_problems, title, "machine") as bar:
-        team.report = lambda n_done: bar.update(n_done - bar.n)
-        try:
-            yield
-        finally:
-            team.report = None
-        bar.update(n_problems - bar.n)
+    finally:
+        is_over.set()
+        watcher.join()
 
 
-def progress_bar(total: int, title: str, unit: str) -> Any:
+class _FitBar:
+    """The problems that a team has finished, and a part of each that it is solving."""
+
+    def __init__(self, team: Team, n_problems: int, tol: float, title: str) -> None:
+        self._team, self._n_problems, self._tol = team, n_problems, tol
+        self._bar = progress_bar(n_problems, title, "", smoothing=0, bar_format=self._layout(0))
+
+    def look(self) -> None:
+        """Show how things stand. The bar never goes back, though a solver may start again."""
+        n_done, notes = min(max(self._team.n_done, 0), self._n_problems), self._team.notes()
+        if notes:
+            _, gaps, violations = zip(*notes, strict=True)
+            name, worst = ("violation", max(violations)) if any(violations) else ("gap", max(gaps))
+            self._bar.set_postfix_str(f"{name} {worst:.2g}, tol {self._tol:.2g}", refresh=False)
+        done = n_done + sum(count * self._share_done(*rest) for count, *rest in notes)
+        self._bar.bar_format = self._layout(n_done)
+        self._bar.update(max(min(done, _NEARLY_DONE * self._n_problems) - self._bar.n, 0))
+
+    def close(self, n_finished: int | None) -> None:
+        """End the line. None is for a fit that failed."""
+        if n_finished == self._n_problems:
+            self._bar.set_postfix_str("", refresh=False)
+            self._bar.n, self._bar.bar_format = n_finished, self._layout(n_finished)
+        elif n_finished is not None:
+            self._bar.n = min(max(self._bar.n, n_finished), _NEARLY_DONE * self._n_problems)
+            self._bar.bar_format = self._layout(n_finished, ", unfinished")
+        self._bar.close()
+
+    def _share_done(self, gap: float, violation: float) -> float:
+        distance = min(max(violation or gap, self._tol), 1)
+        late = math.log(distance) / math.log(self._tol) if distance < 1 else 0
+        return _EARLY_SHARE * (1 - min(max(gap, 0), 1)) + (1 - _EARLY_SHARE) * late
+
+    def _layout(self, n_done: int, outlook: str = "<{remaining}") -> str:
+        return f"{{l_bar}}{{bar}}| {n_done}/{self._n_problems} [{{elapsed}}{outlook}{{postfix}}]"
+
+
+def progress_bar(total: int, title: str, unit: str, **options: Any) -> Any:
     """Return a tqdm bar on standard error. Even an update of zero keeps its clock running."""
-    options: dict[str, Any] = {"total": total, "desc": title, "unit": unit, "miniters": 0}
+    options |= {"total": total, "desc": title, "unit": unit, "miniters": 0}
     from tqdm.auto import tqdm  # slow to import
 
     if sys.stderr is None:

@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from copy import copy
-from typing import Annotated, Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mlsvm._codes.code import Code
 from mlsvm._estimators.base import BaseSVC
-from mlsvm._estimators.parameters import one_of, with_parameters
+from mlsvm._estimators.parameters import Requirements, one_of, with_parameters
 from mlsvm._estimators.predictor import answer
 from mlsvm._estimators.read_only import lock
 from mlsvm._estimators.targets import EncodedTargets
@@ -18,11 +18,17 @@ from mlsvm._solvers.problem import Machines
 from mlsvm._typing import Floats, Signs
 
 
+class _HasMargins:
+    margin_: Floats  # declared apart, or type checkers would take it for a parameter
+
+
 @with_parameters
-class Reduction(BaseSVC):
+class Reduction(BaseSVC, _HasMargins):
     """A code, with a machine for each of its columns, and a decoder."""
 
-    loss: Annotated[str, one_of("hinge", "squared_hinge")] = "hinge"
+    loss: Literal["hinge", "squared_hinge"] = "hinge"
+
+    _requirements: ClassVar[Requirements] = {"loss": one_of("hinge", "squared_hinge")}
 
     @abstractmethod
     def _multiclass_code(self) -> Code:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NoReturn
@@ -13,6 +13,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import is_multilabel
 
+from mlsvm._estimators.class_costs import ClassCosts
 from mlsvm._estimators.class_order import declared_order
 from mlsvm._estimators.samples import checked_csr
 from mlsvm._typing import Floats, Indices
@@ -28,20 +29,21 @@ class EncodedTargets:
 
     Attributes
     ----------
-    classes, class_weight : ndarray of shape (n_labels,)
-        Every label in y, and its weight.
+    classes : ndarray of shape (n_labels,)
+        Every label in y.
+    class_costs : ClassCosts
     trained : ndarray of shape (n_classes,)
         The places in `classes` of those that have any weight. The solvers know only these.
     rows, class_start : ndarray
         As in `Problem`.
     sample_weight, weight : ndarray of shape (n_rows,)
-        For each of `rows`: the caller's weight, and that times its class's weight.
+        For each of `rows`: the caller's weight, and that times its class's factor.
     categories : sequence or None
         The labels in order, if y's type declares one.
     """
 
     classes: NDArray[Any]
-    class_weight: Floats
+    class_costs: ClassCosts
     trained: Indices
     rows: Indices
     class_start: Indices
@@ -79,7 +81,11 @@ class EncodedTargets:
 
 
 def read_targets(
-    y: Any, sample_weight: Any, class_weight: Any, n_samples: int, max_classes: int
+    y: Any,
+    sample_weight: Any,
+    weigh_classes: Callable[[NDArray[Any], Any], ClassCosts],
+    n_samples: int,
+    max_classes: float = math.inf,
 ) -> EncodedTargets:
     """Validate and encode the labels and weights of `n_samples` rows."""
     classes, labels = encode_labels(y, n_samples)
@@ -95,10 +101,9 @@ def read_targets(
             stacklevel=5,
         )
     sample_weight = read_sample_weight(sample_weight, n_samples)
-    class_totals: Any = np.bincount(labels, sample_weight, len(classes))
-    class_weight = read_class_weight(class_weight, classes, class_totals)
+    class_costs = weigh_classes(classes, np.bincount(labels, sample_weight, len(classes)))
     with np.errstate(over="ignore"):  # shows in the costs
-        weight = sample_weight * class_weight[labels]
+        weight = sample_weight * class_costs.factors[labels]
 
     (rows,) = weight.nonzero()
     # NumPy sorts 16-bit keys in linear time.
@@ -113,7 +118,7 @@ def read_targets(
     class_start[1:] = sizes[trained].cumsum()
     weights = sample_weight[rows], weight[rows]
     return EncodedTargets(
-        classes, class_weight, trained, rows, class_start, *weights, declared_order(y)
+        classes, class_costs, trained, rows, class_start, *weights, declared_order(y)
     )
 
 
@@ -201,24 +206,4 @@ def read_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
         raise ValueError("Negative values in data passed to sample_weight.")
     if float(weights.max()) * n_samples == math.inf:
         raise ValueError("The sum of the weights overflows. Scale sample_weight down.")
-    return weights
-
-
-def read_class_weight(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
-    """Return a weight for each class, given the total of its sample weights."""
-    if class_weight is None:
-        return np.ones(len(classes))
-    if not isinstance(class_weight, Mapping):  # "balanced"
-        even_share = totals.sum() / (np.count_nonzero(totals) or 1)
-        return np.divide(even_share, totals, out=np.zeros(len(classes)), where=totals > 0)
-
-    unknown = class_weight.keys() - set(classes)
-    # Spare keys are normal in a fold that lacks a class. Beside missing ones, they are a mistake.
-    if unknown and len(class_weight) - len(unknown) < len(classes):
-        raise ValueError(
-            f"class_weight has the keys {sorted(unknown, key=str)}, which are not classes of y."
-        )
-    weights = np.array([class_weight.get(label, 1.0) for label in classes], dtype=float)
-    if not np.all((weights >= 0) & np.isfinite(weights)):
-        raise ValueError(f"class_weight must be finite and not negative. Got {class_weight}.")
     return weights

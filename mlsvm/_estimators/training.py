@@ -12,18 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from mlsvm._calibration.folds import Folds, deal_folds
-from mlsvm._calibration.held_out import HeldOut
-from mlsvm._calibration.methods import fit_labels, fit_lines
+from mlsvm._calibration.folds import Folds
+from mlsvm._calibration.held_out import CrossValidated
 from mlsvm._data.variance import variance
+from mlsvm._estimators.calibrating import store_calibration
 from mlsvm._estimators.convergence import check_status
 from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, fitted_model, store_solution
-from mlsvm._estimators.multilabel import LabelSets
 from mlsvm._estimators.population import ChunkedRows, chunks_for
 from mlsvm._estimators.samples import read_samples
+from mlsvm._estimators.splitting import calibration_folds
 from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._estimators.warm_start import with_warm_start
-from mlsvm._model.calibration import Lines, choose_link
 from mlsvm._native.team import Team
 from mlsvm._solvers.landmarks.choosing import choose_landmarks
 from mlsvm._solvers.problem import Landmarks, Problem, Settings, Solution
@@ -61,21 +60,28 @@ class Training:
         step = len(solutions) // len(self.Cs)
         for i, C in enumerate(self.Cs):
             full, *folds = solutions[i * step : (i + 1) * step]
-            check_status(full, folds)
+            check_status(self.estimator, self.problem, full, folds)
             fitted = copy(self.estimator)
             fitted.C = C
             store_solution(fitted, full, self.problem, self.targets)
             if self.chunked is not None:
                 self.chunked.relabel(fitted)
             if self.folds is not None:
-                held_out = HeldOut(self.problem, self.folds, full, folds, self.settings.tol, team)
-                fitted._slopes_, fitted._offsets_ = _calibrate(fitted, held_out, self.targets)
+                tol = self.settings.tol
+                held_out = CrossValidated(self.problem, self.folds, team, full, folds, tol)
+                store_calibration(fitted, held_out, self.targets)
             fitted_model(fitted)
             yield fitted
 
 
 def pose_path(
-    estimator: Any, X: Any, y: Any, Cs: Sequence[float], team: Team, sample_weight: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    Cs: Sequence[float],
+    team: Team,
+    sample_weight: Any = None,
+    groups: Any = None,
 ) -> Training:
     """Pose a fit for each C, to start from the one before. The parameters must have been checked.
 
@@ -84,28 +90,32 @@ def pose_path(
     blank = copy(estimator)
     for name in FITTED_ATTRIBUTES.intersection(vars(blank)):
         delattr(blank, name)
-    if chunks := chunks_for(blank, X, y, team):
+    if chunks := chunks_for(blank, X, y, groups, team):
         chunked = ChunkedRows(blank, chunks, X, y, sample_weight)
-        X, targets, n_rows = chunked.X, chunked.targets, chunked.n_weighted
+        samples, targets, n_rows = chunked.X, chunked.targets, chunked.n_weighted
         find_variance = chunked.variance
     else:
-        chunked, X = None, read_samples(blank, X, blank.kernel, reset=True)
-        targets = blank._read_targets(y, sample_weight, X.shape[0])
+        chunked, samples = None, read_samples(blank, X, blank.kernel, reset=True)
+        targets = blank._read_targets(y, sample_weight, samples.shape[0])
         n_rows = len(targets.rows)
-        find_variance = partial(variance, X, targets.rows, targets.sample_weight, team)
+        find_variance = partial(variance, samples, targets.rows, targets.sample_weight, team)
     blank._adopt_classes(targets)
     kernel, settings = blank._make_kernel(find_variance), blank._settings()
 
     costs, folds = targets.costs(Cs), None
     if getattr(blank, "probability", False):
-        folds = deal_folds(targets.strata(), settings.seed, targets.weight)
+        cv, n_samples = blank.calibration_cv, samples.shape[0]
+        folds = calibration_folds(cv, X, y, groups, targets, n_samples, settings.seed)
         trains_on = np.vstack([np.ones(len(targets.rows), bool), folds.trains_on])
         costs = np.where(trains_on, costs[:, None], 0).reshape(-1, len(targets.rows))
+    strategy = blank._strategy_for(targets)
+    if (rival_factors := targets.class_costs.rival_factors) is not None:
+        strategy = strategy.with_cost_matrix(rival_factors)
     step = len(costs) // len(Cs)
     problem = Problem(
-        X=X,
+        X=samples,
         kernel=kernel,
-        strategy=blank._strategy_for(targets),
+        strategy=strategy,
         rows=targets.rows,
         class_start=targets.class_start,
         costs=costs,
@@ -119,7 +129,7 @@ def pose_path(
     elif chunked and blank.kernel == "linear":
         problem = replace(problem, population=chunked)
     if blank.warm_start:
-        problem = with_warm_start(problem, estimator, targets, blank._count_outputs())
+        problem = with_warm_start(problem, estimator, blank)
     return Training(blank, Cs, targets, folds, problem, settings, chunked)
 
 
@@ -128,13 +138,3 @@ def _choose_landmarks(
 ) -> Landmarks:
     _, strata = np.unique(targets.strata(), return_inverse=True)
     return choose_landmarks(problem, strata, targets.weight, n_landmarks, settings.seed, team)
-
-
-def _calibrate(estimator: Any, held_out: HeldOut, targets: EncodedTargets) -> Lines:
-    weightings = [targets.weight]
-    if isinstance(targets, LabelSets):
-        return fit_labels(held_out, targets.indicator, targets.weights_for, weightings)
-    if estimator.class_weight is not None:  # `score` knows nothing of it, and counts each row once
-        weightings.append(np.ones(len(targets.rows)))
-    link = choose_link(fitted_model(estimator).decoder, len(targets.trained))
-    return fit_lines(link, held_out, weightings)

@@ -1,17 +1,24 @@
-"""Start a fit from the estimator's last one."""
+"""Start a fit from the estimator's last one, to whose rows and classes more may have been added."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, eye_array, issparse
 
+from mlsvm._codes.code import Code
 from mlsvm._data.objects import Objects
 from mlsvm._estimators.read_only import arrays_of
 from mlsvm._estimators.samples import checked_csr
-from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._kernels.feature_maps import KernelValues
-from mlsvm._solvers.problem import Landmarks, Problem, Solution, used_part, with_intercepts
+from mlsvm._solvers.problem import (
+    Landmarks,
+    Machines,
+    Problem,
+    Solution,
+    used_part,
+    with_intercepts,
+)
 from mlsvm._typing import Indices
 
 
@@ -41,22 +48,33 @@ class LandmarkStart:
         )
 
 
-def with_warm_start(
-    problem: Problem, last: Any, targets: EncodedTargets, n_outputs: int
-) -> Problem:
-    """Return the problem with the last fit as its guess, if that had the same rows and classes."""
-    if not (
-        hasattr(last, "intercept_")
-        and len(last.intercept_) == n_outputs
-        and np.array_equal(last.classes_[last._trained_], targets.classes[targets.trained])
-    ):
+def with_warm_start(problem: Problem, last: Any, new: Any) -> Problem:
+    """Return the problem with the last fit as its guess. The `new` estimator has its classes."""
+    if not hasattr(last, "intercept_") or len(last.intercept_) != last._count_outputs():
         return problem
+    place = {label: i for i, label in enumerate(new.classes_[new._trained_])}
+    places = np.array([place.get(label, -1) for label in last.classes_[last._trained_]])
+    if places.min() < 0:
+        return problem
+    problem = _with_guesses(problem, last)
+    if len(places) == len(place) and len(last.intercept_) == new._count_outputs():
+        return problem
+    if isinstance(problem.strategy, Machines):
+        carrier = _same_machines(last._code(), new._code(), places)
+    else:
+        by_class = csr_array([[-0.5], [0.5]]) if len(places) == 2 else eye_array(len(places))
+        carrier = eye_array(len(place), format="csr")[:, places] @ by_class
+    return problem.with_guesses(lambda guess: csr_array(carrier @ guess))
+
+
+def _with_guesses(problem: Problem, last: Any) -> Problem:
+    """Return the problem with guesses at the outputs of the last fit, if its rows come first."""
+    X, start, n_outputs = problem.X, last._cache_.get("start"), len(last.intercept_)
     if problem.population is not None and problem.landmarks is None:
-        if hasattr(last, "coef_") and last.coef_.shape == (n_outputs, problem.X.shape[1]):
+        if hasattr(last, "coef_") and last.coef_.shape == (n_outputs, X.shape[1]):
             return replace(problem, initial_weights=with_intercepts(last.coef_, last.intercept_))
         return problem
-    X, start = problem.X, last._cache_.get("start")
-    has_as_many_rows = last._n_samples_ == X.shape[0]
+    has_as_many_rows = last._n_samples_ <= X.shape[0]
     if start is None:
         if (
             has_as_many_rows
@@ -71,6 +89,23 @@ def with_warm_start(
     if problem.landmarks is not None and _are_same(start.points, problem.landmarks):
         problem = replace(problem, initial_weights=start.weights)
     return problem
+
+
+def _same_machines(old: Code, new: Code, places: Indices) -> csr_array:
+    """Return +1 or -1 where a new machine splits the classes at `places` as an old one did."""
+    shape = new.n_machines, old.n_machines
+    if new.is_pairwise and (old.is_pairwise or old.n_machines == 1):
+        first, second = places[old.classes.T]
+        entries = new.pairs_by_class[first, second - 1], np.arange(old.n_machines)
+        return csr_array((np.full(old.n_machines, old.signs[0, 0], float), entries), shape)
+    known = {
+        (sign * column).tobytes(): (machine, sign)
+        for sign in (-1, 1)
+        for machine, column in enumerate(old.matrix().T)
+    }
+    found = [known.get(column.tobytes(), (0, 0)) for column in new.matrix(places).T]
+    machines, signs = np.array(found).T
+    return csr_array((signs.astype(float), machines, np.arange(len(found) + 1)), shape)
 
 
 def _over_rows(problem: Problem, support: Indices, dual_coef: csr_array) -> csr_array:

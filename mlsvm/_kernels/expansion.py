@@ -94,7 +94,7 @@ class LinearExpansion(Expansion):
         if np.shape(intercept) != coef.shape[:1]:
             raise ValueError("coef_ and intercept_ do not have the same number of rows.")
         self._weights = csr_array(coef.T) if issparse(coef) else coef.T
-        self._intercept = intercept
+        self.coef, self.intercept = coef, intercept
         self.n_outputs = self.values_per_row = len(intercept)
 
     @cached_property
@@ -103,7 +103,7 @@ class LinearExpansion(Expansion):
 
     def scores(self, X: Any, team: Team) -> Floats:
         scores = self._products(X, team)
-        scores += self._intercept
+        scores += self.intercept
         return scores
 
     def _products(self, X: Any, team: Team) -> Floats:

@@ -19,7 +19,7 @@ def potential(edges: Floats, sources: Floats) -> Floats:
 
 def solve_symmetric(matrix: Floats, sources: Floats) -> Floats:
     """Return the solution that sums to zero, of a system that is singular along the ones."""
-    units = np.sqrt(matrix.diagonal())  # so that a light class is not taken for rounding
+    units = np.sqrt(np.abs(matrix.diagonal()))  # so that a light class is not taken for rounding
     units[units == 0] = 1
     heights = np.linalg.lstsq(matrix / units / units[:, None], sources / units, ROUNDING)[0] / units
     return heights - heights.mean()

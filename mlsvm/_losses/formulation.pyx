@@ -8,13 +8,20 @@ i, of class y, has a margin error z_c and a multiplier a_c >= 0 for each wrong c
 The dual maximises ``margin * sum(a) - |W|^2 / 2``, less the conjugate of each row's loss. There
 ``w_c = sum_i T_ic phi(x_i)``, and T, the coefficients, is linear in a. An intercept adds the
 constraint that each column of T sums to zero.
+
+A cost matrix multiplies the loss of z_c by its entry (y, c), so each multiplier has a cost of its
+own. An entry of zero leaves that error out.
 """
 
+from copy import copy
 from functools import partial
+
+import numpy as np
 
 from libc.math cimport INFINITY
 
 from mlsvm._losses.hinge cimport clip, hinge
+from mlsvm._native.buffers cimport address_of
 
 
 cdef class Formulation:
@@ -36,6 +43,8 @@ cdef class Formulation:
     has_proximal_step : bool
         Whether `project` and `smoothed_gradient` give exactly what they describe. If not, the
         linear solvers do without momentum and without anchors, and are slower.
+    cost_matrix : ndarray of shape (n_classes, n_classes) or None
+        The row methods see it only through `cost_at` and `weight_at`.
     """
 
     def __cinit__(self, *arguments, **keywords):
@@ -43,15 +52,25 @@ cdef class Formulation:
 
     def __reduce__(self):
         """Any subclass can be sent to a cluster, by the arguments that built it."""
-        return partial(type(self), **self.arguments[1]), self.arguments[0]
+        return partial(type(self), **self.arguments[1]), self.arguments[0], self.cost_matrix
+
+    def __setstate__(self, cost_matrix):
+        self.cost_matrix = np.array(cost_matrix, float, order="C")
+        self.factors = <const double*>address_of(self.cost_matrix)
 
     def __init__(self, ridge=0, top=1, sums_to_zero=False):
         self.ridge, self.top, self.sums_to_zero = ridge, top, sums_to_zero
         self.smooth_width = ridge
         self.is_separable = self.has_proximal_step = True
 
+    def with_cost_matrix(self, cost_matrix):
+        """Return a copy with these factors on the costs."""
+        weighted = copy(self)
+        weighted.__setstate__(cost_matrix)
+        return weighted
+
     def simplest_form(self, n_classes, is_hard):
-        """Return the same problem as a sum of hinges, where it is one.
+        """Return the same loss as a sum of hinges, where it is one. It may lack the cost matrix.
 
         Override this unless a row with one error pays the hinge of `ridge` and `top`.
         """
@@ -77,7 +96,7 @@ cdef class Formulation:
             origin = total_of(scores, n_classes) / n_classes
         cdef double offset = margin_of(self, n_classes) - origin
         for c in range(n_classes):
-            out[c] = scores[c] + offset
+            out[c] = scores[c] + offset if factor_of(self, n_classes, label, c) else -INFINITY
         out[label] = -INFINITY
 
     cdef void fill_coefficients(
@@ -96,27 +115,33 @@ cdef class Formulation:
 
     cdef double loss(self, const DualRow* row) noexcept nogil:
         """Return the row's cost times the loss of its errors."""
-        cdef double error, total = 0
-        for error in row.errors[:row.count]:
-            total += hinge(error, self.ridge, self.top)
+        cdef Py_ssize_t c
+        cdef double total = 0
+        for c in range(row.count):
+            total += weight_at(row, c) * hinge(row.errors[c], self.ridge, self.top)
         return row.cost * total
 
     cdef double conjugate(self, const DualRow* row) noexcept nogil:
         """Return what feasible multipliers take from the dual: the most of ``a . z - loss(z)``."""
-        cdef double multiplier, squares = 0
-        for multiplier in row.multipliers[:row.count]:
-            squares += multiplier * multiplier
+        cdef Py_ssize_t c
+        cdef double squares = 0
+        for c in range(row.count):
+            squares += row.multipliers[c] * row.multipliers[c] / weight_at(row, c)
         return self.ridge / row.cost * squares / 2
 
     cdef double dual_norm(self, const DualRow* row) noexcept nogil:
         """Return the size of the multipliers, which are feasible up to ``cost * top``."""
-        return highest_of(row.multipliers, row.count)
+        cdef Py_ssize_t c
+        cdef double highest = 0
+        for c in range(row.count):
+            highest = max(highest, row.multipliers[c] / weight_at(row, c))
+        return highest
 
     cdef void project(self, const DualRow* row, double* multipliers) noexcept nogil:
-        """Replace any multipliers for the row by the nearest that are feasible."""
+        """Replace any multipliers by the nearest that are feasible, by ``sum(d^2 / costs)``."""
         cdef Py_ssize_t c
         for c in range(row.count):
-            multipliers[c] = clip(multipliers[c], self.top * row.cost)
+            multipliers[c] = clip(multipliers[c], self.top * cost_at(row, c))
 
     cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil:
         """Write the multipliers that maximise the dual. The curvature is the row's K_ii, above 0.
@@ -126,45 +151,43 @@ cdef class Formulation:
         """
         cdef Py_ssize_t c, n_free, n_full, last_n_free = -1, last_n_full = -1
         cdef double* targets = row.scratch
-        cdef double ridge = self.ridge / row.cost, top = self.top * row.cost
-        cdef double size = 1 / (curvature + ridge)
-        cdef double coupling = curvature * size / (-row.n_classes if self.sums_to_zero else 1)
+        cdef double* couplings = row.scratch + row.count
+        cdef double ridge = self.ridge / row.cost, size = 1 / (curvature + ridge)
+        cdef double coupling = curvature / (-row.n_classes if self.sums_to_zero else 1)
         for c in range(row.count):
+            if row.costs != NULL:
+                ridge = self.ridge / row.costs[c]
+                size = 1 / (curvature + ridge)
             targets[c] = row.multipliers[c] + size * (row.errors[c] - ridge * row.multipliers[c])
+            couplings[c] = size * coupling
 
         # Now a = clip(target - coupling * t), where t = sum(d). That equation for t is monotone
-        # and piecewise linear: Newton's method, kept in a bracket.
-        cdef double t = 0, low = -INFINITY, high = INFINITY, excess, value
-        while True:
-            excess, n_free, n_full = -t, 0, 0
+        # and piecewise linear, so Newton's method ends once a step stays within a piece.
+        cdef Bracket t = Bracket(0, -INFINITY, INFINITY)
+        cdef double excess, slope, value, top
+        cdef bint is_free
+        while is_inside(&t):
+            excess, slope, n_free, n_full = -t.point, 1, 0, 0
             for c in range(row.count):
-                value = targets[c] - coupling * t
-                n_free += (value > 0) & (value < top)
-                n_full += value >= top
+                value, top = targets[c] - couplings[c] * t.point, self.top * cost_at(row, c)
+                is_free = (value > 0) & (value < top)
+                n_free, n_full = n_free + is_free, n_full + (value >= top)
+                slope += is_free * couplings[c]
                 out[c] = clip(value, top)
                 excess += out[c] - row.multipliers[c]
-            if excess == 0 or (n_free == last_n_free and n_full == last_n_full):
+            if n_free == last_n_free and n_full == last_n_full:
                 return
-            if excess > 0:
-                low = t
-            else:
-                high = t
-            value = t + excess / (1 + coupling * n_free)
-            if value == t:
+            if t.point + excess / slope == t.point:
                 return
-            t, last_n_free, last_n_full = value, n_free, n_full
-            if not low < t < high:
-                t, last_n_free = (low + high) / 2, -1
-                if not low < t < high:
-                    return
+            last_n_free, last_n_full = n_free if narrow(&t, excess, excess / slope) else -1, n_full
 
     cdef double violation(self, const DualRow* row) noexcept nogil:
         """Return the largest violation of the KKT conditions, in the units of the errors."""
         cdef Py_ssize_t c
-        cdef double ridge = self.ridge / row.cost, top = self.top * row.cost, gradient, worst = 0
+        cdef double ridge = self.ridge / row.cost, gradient, worst = 0
         for c in range(row.count):
-            gradient = row.errors[c] - ridge * row.multipliers[c]
-            worst = max(worst, gradient if row.multipliers[c] < top else 0)
+            gradient = row.errors[c] - ridge * row.multipliers[c] / weight_at(row, c)
+            worst = max(worst, gradient if row.multipliers[c] < self.top * cost_at(row, c) else 0)
             worst = max(worst, -gradient if row.multipliers[c] > 0 else 0)
         return worst
 
@@ -185,14 +208,14 @@ cdef class Formulation:
         return max(slack, 0)
 
     cdef void smoothed_gradient(self, const DualRow* row, double width, double* out) noexcept nogil:
-        """Write the feasible a that maximises ``a . errors - conjugate(a) - t |a|^2 / (2 cost)``.
+        """Write the feasible a that maximises ``a . z - conjugate(a) - t sum(a^2 / costs) / 2``.
 
         Here ``t = width - smooth_width``. That is the gradient of the loss, with its corners
         rounded off over a `width` of errors. At `smooth_width` it must be the loss's own.
         """
         cdef Py_ssize_t c
         for c in range(row.count):
-            out[c] = row.cost * clip(row.errors[c] / width, self.top)
+            out[c] = cost_at(row, c) * clip(row.errors[c] / width, self.top)
 
     cdef void smoothed_hessian(
         self, const DualRow* row, double width, double* diagonal, double* coupling
@@ -203,8 +226,10 @@ cdef class Formulation:
         coupling taken to be.
         """
         cdef Py_ssize_t c
+        cdef double cost
         for c in range(row.count):
-            diagonal[c] = row.cost / width * (0 < row.multipliers[c] < self.top * row.cost)
+            cost = cost_at(row, c)
+            diagonal[c] = cost / width * (0 < row.multipliers[c] < self.top * cost)
             coupling[c] = 0
 
     cdef void limit_intercepts(
@@ -215,7 +240,7 @@ cdef class Formulation:
         for c in range(row.count):
             if not has_multiplier(row, c, leeway.noise):
                 limit(leeway, reference, c, -row.errors[c])
-            elif row.multipliers[c] >= NEARLY_ALL * self.top * row.cost:
+            elif row.multipliers[c] >= NEARLY_ALL * self.top * cost_at(row, c):
                 limit(leeway, c, reference, row.errors[c] - self.ridge * self.top)
             else:
                 limit(leeway, reference, c, 0)

@@ -7,12 +7,16 @@ classes with z0 > 0, that z minimises the smooth, convex
     K C L(z) + (|z - z0|^2 - sum(z - z0)^2 / (m + 1)) / 2
 
 whose Hessian is a diagonal less two outer products, so a Newton step takes O(m).
+
+Under a cost matrix, each hinge is multiplied by its weight, and each multiplier divided by it.
 """
 
 cimport cython
 from libc.math cimport INFINITY, fabs, pow, sqrt
 
-from mlsvm._losses.formulation cimport DualRow, Formulation, highest_of, total_of
+from mlsvm._losses.formulation cimport (
+    DualRow, Formulation, cost_at, highest_of, total_of, weight_at,
+)
 from mlsvm._losses.hinge cimport hinge
 
 cdef int MOST_STEPS = 30  # of Newton's, and halvings of each; only rounding takes more
@@ -20,11 +24,11 @@ cdef double EXACT = 1e-14  # a relative residual, or change in the objective, th
 cdef double NEARLY_EXACT = 1e-9  # one that is rounding too, if a step fails to halve it
 cdef double SUFFICIENT_DECREASE = 0.1  # Armijo's share of what the slope promises
 
-# ``weight * L`` and its derivatives at some errors. The Hessian is
+# ``scale * L`` and its derivatives at some errors. The Hessian is
 # ``diag(diagonal) - (p - 1) * outer(gradient, gradient) / value``.
 cdef struct Expanded:
-    Py_ssize_t count
-    double p, width, weight, value
+    DualRow row  # for its count and its weights
+    double p, width, scale, value
     double* gradient
     double* diagonal
 
@@ -54,7 +58,7 @@ cdef class NormOfHinges(Formulation):
 
     cdef Expanded _expand(self, const DualRow* row, double width) noexcept nogil:
         cdef Expanded loss = Expanded(
-            row.count, self.p, width, row.cost, 0, row.scratch, row.scratch + row.count
+            row[0], self.p, width, row.cost, 0, row.scratch, row.scratch + row.count
         )
         differentiate(&loss, row.errors)
         return loss
@@ -63,17 +67,19 @@ cdef class NormOfHinges(Formulation):
         return self._expand(row, self.ridge).value
 
     cdef double conjugate(self, const DualRow* row) noexcept nogil:
-        """It is a multiple of the least ``sum(s^2 / u)`` over ``u >= s = a / C`` with |u|_q = 1.
+        """It is a multiple of the least ``sum(w s^2 / u)`` over ``u >= s`` with |u|_q = 1.
 
-        There ``u^q = max(s^q, level * s^(2 q / (q + 1)))``, for the level that gives the norm.
+        Here w are the weights and ``s = a / (w C)``. The least is where, for some level,
+        ``u^q = max(s^q, level * (w s^2)^(q / (q + 1)))``.
         """
         cdef double* floors = row.scratch
         cdef double* slopes = row.scratch + row.count
         cdef Py_ssize_t c, n_raised, n_before = row.count + 1
-        cdef double spare, slope, least, level = 1e300
+        cdef double share, spare, slope, least, level = 1e300
         for c in range(row.count):
-            floors[c] = power(row.multipliers[c] / row.cost, self.q)
-            slopes[c] = power(row.multipliers[c] / row.cost, 2 * self.q / (self.q + 1))
+            share = row.multipliers[c] / cost_at(row, c)
+            floors[c] = power(share, self.q)
+            slopes[c] = power(sqrt(weight_at(row, c)) * share, 2 * self.q / (self.q + 1))
         while True:  # the level only falls, as entries drop to their floors
             n_raised, spare, slope, least = 0, 1, 0, 0
             for c in range(row.count):
@@ -87,9 +93,10 @@ cdef class NormOfHinges(Formulation):
             level, n_before = max(spare, 0) / slope, n_raised
 
     cdef double dual_norm(self, const DualRow* row) noexcept nogil:
-        cdef double multiplier, total = 0, peak = highest_of(row.multipliers, row.count)
-        for multiplier in row.multipliers[:row.count if peak else 0]:
-            total += power(multiplier / peak, self.q)  # safe from overflow at a high order
+        cdef Py_ssize_t c
+        cdef double total = 0, peak = Formulation.dual_norm(self, row)
+        for c in range(row.count if peak else 0):  # safe from overflow at a high order
+            total += power(row.multipliers[c] / weight_at(row, c) / peak, self.q)
         return peak * power(total, 1 / self.q)
 
     cdef void step(self, const DualRow* row, double curvature, double* out) noexcept nogil:
@@ -102,16 +109,18 @@ cdef class NormOfHinges(Formulation):
         cdef Py_ssize_t c, j, m = 0, n = row.count
         cdef double z0, old_total = total_of(row.multipliers, n)
         cdef double* room = row.scratch
+        cdef double* costs = room + 6 * n
         cdef RowSearch search = RowSearch(
-            Expanded(0, self.p, self.ridge, curvature * row.cost, 0, room, room + n),
+            Expanded(row[0], self.p, self.ridge, curvature * row.cost, 0, room, room + n),
             room + 2 * n, room + 3 * n, room + 4 * n, room + 5 * n,
         )
         for c in range(n):
             z0 = row.errors[c] + curvature * (row.multipliers[c] + old_total)
             if z0 > 0:
                 search.z0[m], search.z[m] = z0, z0 - curvature * (out[c] + new_total)
-                if 0 < out[c] < row.cost:  # the same value, without the cancellation
-                    search.z[m] = self.ridge * out[c] / row.cost
+                costs[m] = cost_at(row, c)
+                if 0 < out[c] < costs[m]:  # the same value, without the cancellation
+                    search.z[m] = self.ridge * out[c] / costs[m]
                 m += 1
         # A multiplier now goes as z^(2p - 1), so the lesser ones need larger errors than for p = 1.
         cdef double peak = highest_of(search.z, m)
@@ -120,12 +129,14 @@ cdef class NormOfHinges(Formulation):
                 search.z[j] = peak * power(search.z[j] / peak, 1 / (2 * self.p - 1))
                 search.z[j] = min(search.z[j], max(search.z0[j] - curvature * new_total, 0))
 
-        search.loss.count, j = m, 0
+        search.loss.row.count, j = m, 0
+        if row.costs != NULL:
+            search.loss.row.costs = costs
         minimise(&search)
         for c in range(n):
             out[c] = 0
             if row.errors[c] + curvature * (row.multipliers[c] + old_total) > 0:
-                out[c] = min(search.loss.gradient[j] / curvature, row.cost)
+                out[c] = min(search.loss.gradient[j] / curvature, cost_at(row, c))
                 j += 1
 
     cdef double violation(self, const DualRow* row) noexcept nogil:
@@ -136,7 +147,7 @@ cdef class NormOfHinges(Formulation):
         for c in range(row.count):
             error, mismatch = row.errors[c], fabs(row.multipliers[c] - gradient[c])
             if error > 0:
-                worst = max(worst, mismatch / row.cost * max(error, self.ridge))
+                worst = max(worst, mismatch / cost_at(row, c) * max(error, self.ridge))
             elif row.multipliers[c] > 0:
                 worst = max(worst, -error)
         return worst
@@ -145,45 +156,50 @@ cdef class NormOfHinges(Formulation):
         return row.cost * hinge(violation, self.ridge, 1)  # the true one costs half a step
 
     cdef void smoothed_gradient(self, const DualRow* row, double width, double* out) noexcept nogil:
-        cdef Expanded loss = Expanded(row.count, self.p, width, row.cost, 0, out, row.scratch)
+        cdef Expanded loss = Expanded(row[0], self.p, width, row.cost, 0, out, row.scratch)
         differentiate(&loss, row.errors)
 
     cdef void smoothed_hessian(
         self, const DualRow* row, double width, double* diagonal, double* coupling
     ) noexcept nogil:
         cdef Py_ssize_t c
-        cdef Expanded loss = Expanded(row.count, self.p, width, row.cost, 0, coupling, diagonal)
+        cdef Expanded loss = Expanded(row[0], self.p, width, row.cost, 0, coupling, diagonal)
         differentiate(&loss, row.errors)
         for c in range(row.count if loss.value > 0 else 0):
             coupling[c] *= sqrt((self.p - 1) / loss.value)
 
 
 cdef inline void differentiate(Expanded* loss, const double* errors) noexcept nogil:
-    cdef Py_ssize_t c
-    cdef double p = loss.p, width = loss.width, power_sum = 0, factor = 0, huber, weight
-    cdef double slope = 1 / width, peak = hinge(highest_of(errors, loss.count), width, 1)
-    for c in range(loss.count):
-        loss.gradient[c] = loss.diagonal[c] = 0
+    cdef Py_ssize_t c, count = loss.row.count
+    cdef double p = loss.p, width = loss.width, slope = 1 / width
+    cdef double power_sum = 0, factor = 0, peak = 0, huber, share, pull
+    cdef double* hubers = loss.diagonal
+    for c in range(count):
+        hubers[c] = hinge(errors[c], width, 1)
+        peak = max(peak, weight_at(&loss.row, c) * hubers[c])
+    for c in range(count):
+        huber, loss.gradient[c], loss.diagonal[c] = hubers[c], 0, 0
         if errors[c] > 0 and peak > 0:
-            huber = hinge(errors[c], width, 1)
-            weight = power(huber / peak, p - 1)
-            power_sum += weight * (huber / peak)
-            loss.gradient[c] = weight * min(errors[c] * slope, 1)
+            share = weight_at(&loss.row, c) * huber / peak
+            pull = power(share, p - 1)
+            power_sum += pull * share
+            pull *= weight_at(&loss.row, c)
+            loss.gradient[c] = pull * min(errors[c] * slope, 1)
             loss.diagonal[c] = (2 * p - 1) * slope if errors[c] < width else (p - 1) / huber
-            loss.diagonal[c] *= weight
+            loss.diagonal[c] *= pull
     if power_sum > 0:
-        factor = loss.weight / power(power_sum, 1 - 1 / p)
+        factor = loss.scale / power(power_sum, 1 - 1 / p)
     loss.value = factor * power_sum * peak
-    for c in range(loss.count):
+    for c in range(count):
         loss.gradient[c] *= factor
         loss.diagonal[c] *= factor
 
 
 cdef inline void minimise(RowSearch* search) noexcept nogil:
-    cdef double scale = highest_of(search.z0, search.loss.count)
+    cdef double scale = highest_of(search.z0, search.loss.row.count)
     cdef double residual = evaluate(search), last_residual = INFINITY
     for _ in range(MOST_STEPS):
-        if residual <= EXACT * min(scale, search.loss.weight):
+        if residual <= EXACT * min(scale, search.loss.scale):
             return
         if last_residual / 2 < residual <= NEARLY_EXACT * scale:
             return
@@ -192,7 +208,7 @@ cdef inline void minimise(RowSearch* search) noexcept nogil:
 
 cdef inline double take_newton_step(RowSearch* search) noexcept nogil:
     """Move z, halving the step until it lowers the objective. Return the new residual."""
-    cdef Py_ssize_t j, m = search.loss.count
+    cdef Py_ssize_t j, m = search.loss.row.count
     cdef double old_loss = search.loss.value, slope = 0, loss_slope = 0, bend = 0, change
     cdef double length = 1, move = 1, residual = 0
     find_direction(search)
@@ -215,7 +231,7 @@ cdef inline double take_newton_step(RowSearch* search) noexcept nogil:
 
 cdef inline double evaluate(RowSearch* search) noexcept nogil:
     """Set the loss and all derivatives at z. Return the largest entry of the residual."""
-    cdef Py_ssize_t j, m = search.loss.count
+    cdef Py_ssize_t j, m = search.loss.row.count
     cdef double mean_move = 0, largest = 0
     differentiate(&search.loss, search.z)
     for j in range(m):
@@ -229,7 +245,7 @@ cdef inline double evaluate(RowSearch* search) noexcept nogil:
 
 cdef inline void find_direction(RowSearch* search) noexcept nogil:
     """Invert ``I - outer(ones, ones) / (m + 1)`` plus the loss's Hessian, by Woodbury's formula."""
-    cdef Py_ssize_t j, m = search.loss.count
+    cdef Py_ssize_t j, m = search.loss.row.count
     cdef const double* gradient = search.loss.gradient
     cdef double inverse, ones_ones = m + 1, ones_loss = 0, ones_residual = 0, loss_residual = 0
     cdef double loss_loss = search.loss.value / (search.loss.p - 1) or 1

@@ -5,7 +5,9 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY
 
-from mlsvm._losses.formulation cimport SCRATCH_PER_CLASS, DualRow, Formulation, Leeway, is_hard
+from mlsvm._losses.formulation cimport (
+    SCRATCH_PER_CLASS, DualRow, Formulation, Leeway, is_hard, whole_row,
+)
 from mlsvm._losses.hinge cimport stretch_for
 from mlsvm._native.vector cimport vector
 
@@ -34,8 +36,8 @@ cdef class Objective:
         return Objective(self.formulation, self.labels[rows], self.costs[rows], self.n_classes)
 
     cdef DualRow _row(self, Py_ssize_t i, const double* errors, const double* multipliers):
-        cdef Py_ssize_t k = self.n_classes
-        return DualRow(k, errors, multipliers, self.cost_of[i], k, self.scratch.data())
+        return whole_row(self.formulation, self.n_classes, self.label_of[i], self.cost_of[i],
+                         errors, multipliers, self.scratch.data())
 
     def errors(self, scores):
         """Return the margin errors, which are negative beyond the margin."""
@@ -66,19 +68,32 @@ cdef class Objective:
         """Return the greatest dual norm that each row may have."""
         return np.where(self.costs > 0, self.formulation.top, 0) * self.costs
 
+    def weights(self):
+        """Return what broadcasts to each multiplier's factor on its row's cost."""
+        matrix = self.formulation.cost_matrix
+        return np.ones((1, self.n_classes)) if matrix is None else matrix[self.labels]
+
+    def ceilings(self):
+        """Return what broadcasts to the greatest value that each multiplier may have."""
+        costs = self.costs[:, None]
+        if self.formulation.cost_matrix is not None:
+            costs = costs * self.weights()
+        return np.where(costs > 0, self.formulation.top, 0) * costs
+
     def dual_norms(self, const double[:, ::1] multipliers):
         cdef double[::1] norms = np.empty(len(multipliers))
         cdef DualRow row
         for i in range(multipliers.shape[0]):
             row = self._row(i, NULL, &multipliers[i, 0])
-            norms[i] = self.formulation.dual_norm(&row)
+            norms[i] = self.formulation.dual_norm(&row) if row.cost else 0
         return norms.base
 
     def feasible(self, multipliers):
         """Return nearby multipliers that are within each row's bounds."""
-        bounds = self.bounds()
-        multipliers = np.ascontiguousarray(np.clip(multipliers, 0, bounds[:, None]))
-        norms = self.dual_norms(multipliers)
+        multipliers = np.ascontiguousarray(np.clip(multipliers, 0, self.ceilings()))
+        if self.formulation.is_separable:  # a norm's rounding must not take any off its ceiling
+            return multipliers
+        norms, bounds = self.dual_norms(multipliers), self.bounds()
         over = norms > bounds
         multipliers[over] *= (bounds[over] / norms[over])[:, None]
         return multipliers

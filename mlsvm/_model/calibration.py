@@ -89,6 +89,6 @@ class Calibration(Decoder):
         return with_ties(self.link.log_probabilities(raw, self.lines))
 
 
-def with_ties(scores: Floats) -> Floats:
+def with_ties(scores: Floats, is_relative: bool = False) -> Floats:
     highest = scores.max(axis=1, keepdims=True)
-    return np.where(scores > highest - TIE, highest, scores)
+    return np.where(scores > highest - TIE * (abs(highest) if is_relative else 1), highest, scores)

@@ -10,7 +10,7 @@ from scipy.special import log_expit
 from mlsvm._kernels.kernel import Kernel
 from mlsvm._losses.formulation import Formulation
 from mlsvm._model.arrays import FittedArrays
-from mlsvm._model.calibration import Calibration
+from mlsvm._model.calibration import Calibration, with_ties
 from mlsvm._model.decoders import Decoder
 from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
@@ -32,6 +32,8 @@ class Model:
         That of a joint machine.
     n_samples, n_features : int
         The shape of the X that `fit` was given. Rows that are objects have no features.
+    costs : ndarray of shape (n_classes, n_classes) or None
+        If there are any, the class of least expected cost under the calibration wins.
     """
 
     arrays: FittedArrays
@@ -43,6 +45,7 @@ class Model:
     formulation: Formulation | None
     n_samples: int
     n_features: int
+    costs: Floats | None = None
 
     @property
     def is_multilabel(self) -> bool:
@@ -52,6 +55,12 @@ class Model:
     def is_binary(self) -> bool:
         """Whether a row has only one decision, which is for the second class."""
         return len(self.classes) == 2 and not self.is_multilabel
+
+    def with_costs(self, cost_matrix: Floats) -> Model:
+        """Return the model that decides by these costs. A class that had no weight never wins."""
+        costs = np.full_like(cost_matrix, 2 * cost_matrix.max() or 1)
+        costs[:, self.trained] = cost_matrix[:, self.trained]
+        return replace(self, costs=costs)
 
     def without_features(self) -> Model:
         """Return a model of one feature and no weights, which shows the form of the answers."""
@@ -64,7 +73,7 @@ class Model:
 
     def labels(self, X: Any, team: Team) -> NDArray[Any]:
         """Return `labels_from` the raw scores, which a decoder may not need in full."""
-        if self.is_multilabel:
+        if self.is_multilabel or self.costs is not None:
             return self.labels_from(self.raw_scores(X, team), team)
         winners = (self.calibration or self.decoder).winners(self.arrays.expansion, X, team)
         return self.classes[self.trained[winners]]
@@ -76,13 +85,13 @@ class Model:
         return self.log_probabilities_from(self.raw_scores(X, team), team)
 
     def labels_from(self, raw: Floats, team: Team) -> NDArray[Any]:
-        scores = self._class_scores(raw, team)
+        scores = self._deciding_scores(raw, team)
         if self.is_multilabel:
             return (scores > 0).astype(self.indicator_dtype)
         return self.classes[scores.argmax(axis=1)]
 
     def decisions_from(self, raw: Floats, team: Team) -> Floats:
-        scores = self._class_scores(raw, team)
+        scores = self._deciding_scores(raw, team)
         if self.is_binary:
             return scores[:, 1] - scores[:, 0] if self.calibration else scores[:, 1]
         return scores
@@ -90,6 +99,12 @@ class Model:
     def log_probabilities_from(self, raw: Floats, team: Team) -> Floats:
         scores = self._class_scores(raw, team)
         return log_expit(scores) if self.is_multilabel else scores
+
+    def _deciding_scores(self, raw: Floats, team: Team) -> Floats:
+        scores = self._class_scores(raw, team)
+        if self.costs is None:
+            return scores
+        return with_ties(np.exp(scores) @ -self.costs, is_relative=True)
 
     def _class_scores(self, raw: Floats, team: Team) -> Floats:
         """Put the classes that had no weight last, by a score that is still safe to average."""

@@ -24,11 +24,17 @@ cdef struct Depth:
     int value
     char[124] padding
 
+# How far the problems that a thread is solving have come.
+cdef struct Underway:
+    Py_ssize_t n_problems
+    double gap  # relative
+    double violation  # of the KKT conditions, if that is what `tol` bounds; or else 0
+
 
 @cython.final
 cdef class Team:
     cdef readonly int n_threads
-    cdef public object report
+    cdef public bint is_watched
     cdef object error
     cdef list helpers
     cdef dict thread_numbers
@@ -39,11 +45,12 @@ cdef class Team:
     cdef mutex lock
     cdef vector[Loop*] open_loops
     cdef vector[Depth] depths
+    cdef vector[Underway] underway
     cdef atomic[long long] n_events
     cdef atomic[int] failed
     cdef atomic[int] closed
     cdef char[128] padding  # keeps the busy counter off the flags' cache line
-    cdef atomic[long long] n_done
+    cdef atomic[long long] n_finished
 
     cdef int for_each(self, Task task, void* context, Py_ssize_t count, int thread) except -1 nogil
     cdef int for_ranges(
@@ -53,6 +60,9 @@ cdef class Team:
     cpdef bint out_of_time(self) noexcept nogil
     cpdef double time_left(self) noexcept nogil
     cpdef void advance(self, Py_ssize_t n_done) noexcept nogil
+    cpdef void note_gap(self, int thread, Py_ssize_t n_problems, double gap) noexcept nogil
+    cpdef void note_violation(self, int thread, double violation) noexcept nogil
+    cpdef void note_idle(self, int thread) noexcept nogil
     cpdef int current_thread(self) except -1
 
     cdef int _poll(self) except -1 nogil

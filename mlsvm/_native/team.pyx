@@ -61,8 +61,8 @@ cdef class Team:
 
     Attributes
     ----------
-    report : callable or None
-        Called now and then, on the caller's thread, with the total passed to `advance`.
+    is_watched : bool
+        Whether to keep `notes`. They are left and read without a lock, since they are only shown.
     """
 
     def __init__(self, int n_threads, max_time=None):
@@ -70,6 +70,7 @@ cdef class Team:
         self.helpers = []
         self.thread_numbers = {}
         self.depths.resize(n_threads)
+        self.underway.resize(n_threads)
         self.started_at = self.polled_at = seconds_now()
         self.deadline = INFINITY if max_time is None else self.started_at + max_time
 
@@ -113,7 +114,33 @@ cdef class Team:
 
     cpdef void advance(self, Py_ssize_t n_done) noexcept nogil:
         """Count finished problems, for the progress bar."""
-        self.n_done.fetch_add(n_done)
+        self.n_finished.fetch_add(n_done)
+
+    @property
+    def n_done(self):
+        """The total passed to `advance`."""
+        return self.n_finished.load()
+
+    cpdef void note_gap(self, int thread, Py_ssize_t n_problems, double gap) noexcept nogil:
+        """Say how many problems the thread is solving, and their mean relative duality gap."""
+        if self.is_watched:
+            self.underway[thread].n_problems, self.underway[thread].gap = n_problems, gap
+
+    cpdef void note_violation(self, int thread, double violation) noexcept nogil:
+        """Add their worst violation."""
+        if self.is_watched:
+            self.underway[thread].violation = violation
+
+    cpdef void note_idle(self, int thread) noexcept nogil:
+        """Withdraw the thread's notes."""
+        if self.is_watched:
+            self.underway[thread] = Underway(0, 0, 0)
+
+    def notes(self):
+        """Return the number of problems, the gap and the violation, for each thread with any."""
+        return [
+            (each.n_problems, each.gap, each.violation) for each in self.underway if each.n_problems
+        ]
 
     cdef int for_each(self, Task task, void* context, Py_ssize_t count, int thread) except -1 nogil:
         """Run `task` for each index below `count`, and raise the first error of any thread.
@@ -173,8 +200,6 @@ cdef class Team:
             self.polled_at = now
             with gil:
                 PyErr_CheckSignals()
-                if self.report is not None:
-                    self.report(self.n_done.load())
         return 0
 
     cdef int _start_helpers(self) except -1:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,10 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from mlsvm._cluster.client import dask_client, map_on_cluster, threads_of_workers
+from mlsvm._estimators.progress_bars import watching
 from mlsvm._estimators.teams import lending, thread_request
 from mlsvm._estimators.training import Training
+from mlsvm._native.team import Team
 from mlsvm._native.threads import working_team
 from mlsvm._search.dataset import Fold
 from mlsvm._search.jobs import JobContext, run_job
@@ -75,15 +77,19 @@ class Runner:
                 del unfinished[number]
 
         try:
-            with working_team(n_threads) as team:
-                if typical is not None:  # move the bar within a job too, since one may be all
-                    per_fit, most = typical.n_problems // len(typical.Cs), self.bar.total - 1
-                    team.report = lambda n_solved: self._show(min(n_solved // per_fit, most))
+            with working_team(n_threads) as team, self._following(team, typical):
                 team.map(take_jobs, range(n_workers))
         except self.context.scoring.tolerated as error:
             # An error in one of its loops stops the whole team, and not just the job at fault.
             self._run_in_turn(unfinished.values())
             raise_unless_explained(error, self._outcomes)
+
+    def _following(self, team: Team, typical: Training | None) -> AbstractContextManager[None]:
+        """Move the bar within a job too, since one may be all."""
+        if typical is None:
+            return nullcontext()
+        per_fit, most = typical.n_problems // len(typical.Cs), self.bar.total - 1
+        return watching(team, lambda: self._show(min(team.n_done // per_fit, most)))
 
     def _run_in_turn(self, jobs: Iterable[Job]) -> None:
         for job in jobs:

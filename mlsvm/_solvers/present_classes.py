@@ -31,6 +31,8 @@ def solve_present_classes(
         # The rows of an absent class join a neighbour, where they still cost nothing.
         labels = np.searchsorted(classes[1:], problem.labels, side="right")
         formulation = problem.strategy.simplest_form(k, is_hard=costs.max() == np.inf)
+        if (matrix := problem.strategy.cost_matrix) is not None:
+            formulation = formulation.with_cost_matrix(matrix[np.ix_(classes, classes)])
         objective = Objective(formulation, labels, np.where(costs == np.inf, 1, costs), k)
         guess = None
         if problem.initial is not None:

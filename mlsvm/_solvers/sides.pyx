@@ -10,13 +10,18 @@ from libcpp.algorithm cimport lower_bound
 @cython.final
 cdef class Sides:
     def __init__(self, problem):
-        code, weights = problem.strategy.code, problem.strategy.side_weights
+        machines, code = problem.strategy, problem.strategy.code
         self.class_start = problem.class_start
         self.classes, self.signs = [
             np.broadcast_to(array, (code.n_machines, array.shape[1]))
             for array in (code.classes, code.signs)
         ]
-        self.weights = np.broadcast_to(1.0 if weights is None else weights, (code.n_machines, 2))
+        self.side_weights, self.member_weights = [
+            np.broadcast_to(1.0 if weights is None else weights, (code.n_machines, width))
+            for weights, width in [
+                (machines.side_weights, 2), (machines.member_weights, code.classes.shape[1])
+            ]
+        ]
 
     cdef int list_rows(self, Py_ssize_t machine, vector[Py_ssize_t]& rows) except -1 nogil:
         """List the rows of the classes that take part, in order."""
@@ -39,8 +44,8 @@ cdef class Sides:
         memset(out, 0, rows.size() * sizeof(double))
         for j in range(self.classes.shape[1]):
             label = self.classes[machine, j]
-            weight = self.weights[machine, <int>(self.signs[machine, j] > 0)]
-            weight *= self.signs[machine, j]
+            weight = self.side_weights[machine, <int>(self.signs[machine, j] > 0)]
+            weight *= self.member_weights[machine, j] * self.signs[machine, j]
             if weight == 0:
                 continue
             if first[i] != self.class_start[label]:

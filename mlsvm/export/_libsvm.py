@@ -49,8 +49,9 @@ def save_libsvm(model: OneVsOneSVC, path: str | os.PathLike[str]) -> None:
     ------
     ValueError
         For what the format cannot express: labels that are not 32-bit integers, a kernel that
-        LIBSVM lacks, ``break_ties=True``, or a linear model whose support vectors are gone or
-        do not add up to `coef_`, which a huge C or unscaled features can cause.
+        LIBSVM lacks, ``break_ties=True``, a `cost_matrix` that decides among probabilities, or a
+        linear model whose support vectors are gone or do not add up to `coef_`, which a huge C or
+        unscaled features can cause.
 
     Examples
     --------
@@ -99,6 +100,11 @@ def _check_expressible(estimator: OneVsOneSVC, model: Model) -> None:
                 f"LIBSVM's labels are 32-bit integers, which {label!r} is not. Fit the model to "
                 "encoded labels, as from LabelEncoder."
             )
+    if model.costs is not None:
+        raise ValueError(
+            "LIBSVM cannot express a cost_matrix with probability=True: it predicts the likeliest "
+            "class. To accept that, save model.set_params(cost_matrix=None), without a new fit."
+        )
     if estimator.break_ties and len(model.trained) > 2 and not model.calibration:
         raise ValueError(
             "LIBSVM cannot express break_ties=True: it gives a tie in votes to the first class. "

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import sklearn
-
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.fitted import fitted_model
 from mlsvm._optional import import_optional
@@ -58,18 +56,7 @@ def to_onnx(model: Any) -> Any:
     """
     transformers, estimator = unwrap(model, BaseSVC, "one of mlsvm's estimators")
     if transformers:
-        return _import_converter().convert_pipeline(transformers, estimator)
+        converter = import_optional("mlsvm.export._onnx.converter", extra="onnx")
+        return converter.convert_pipeline(transformers, estimator)
     classifier = import_optional("mlsvm.export._onnx.classifier", extra="onnx")
     return classifier.convert(fitted_model(estimator), type(estimator).__name__)
-
-
-def _import_converter() -> Any:
-    try:
-        return import_optional("mlsvm.export._onnx.converter", extra="onnx")
-    except ModuleNotFoundError:
-        raise
-    except ImportError as error:  # skl2onnx imports names that later scikit-learns have dropped
-        raise ImportError(
-            "A pipeline needs skl2onnx, which fails to import beside scikit-learn "
-            f"{sklearn.__version__}. Upgrade skl2onnx, or install an older scikit-learn."
-        ) from error

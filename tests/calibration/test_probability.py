@@ -113,7 +113,7 @@ def test_scores_that_are_nearly_all_intercept_are_still_informative(make):
 def test_sigmoids_see_the_scores_of_models_that_lack_the_row(tol, team, monkeypatch):
     order = np.argsort(y, kind="stable")
     rows, labels = X[order], y[order]
-    folds, scores = deal_folds(labels, seed=0), np.empty((3, len(y)))
+    folds, scores = deal_folds(labels, np.ones(len(y)), seed=0, n_folds=5), np.empty((3, len(y)))
     for fold, used in enumerate(folds.trains_on):
         svc = SVC(gamma=0.5, tol=1e-9, decision_function_shape="ovo").fit(rows[used], labels[used])
         for row in np.flatnonzero(folds.of_row == fold):
@@ -286,7 +286,7 @@ def test_probability_scorers_work(make):
 
 def test_folds_are_stratified_and_never_lose_a_class():
     strata = np.random.default_rng(0).permutation(np.repeat(range(4), [1, 2, 7, 50]))
-    folds = deal_folds(strata, seed=0)
+    folds = deal_folds(strata, np.ones(len(strata)), seed=0, n_folds=5)
     assert_array_equal(folds.trains_on[folds.of_row, np.arange(60)], strata == 0)
     for stratum in range(4):
         assert folds.trains_on[:, strata == stratum].any(axis=1).all()

@@ -142,8 +142,8 @@ def test_negligible_rows_do_not_change_the_probabilities(make, n_classes, kernel
 def test_negligible_rows_do_not_change_the_deal():
     strata = np.random.default_rng(0).integers(3, size=90)
     counts = np.arange(90) % 3 > 0
-    expected = deal_folds(strata[counts], seed=0)
-    folds = deal_folds(strata, seed=0, weights=np.where(counts, 1, 1e-9))
+    expected = deal_folds(strata[counts], np.ones(counts.sum()), seed=0, n_folds=5)
+    folds = deal_folds(strata, np.where(counts, 1, 1e-9), seed=0, n_folds=5)
     assert_array_equal(folds.of_row[counts], expected.of_row)
     assert_array_equal(folds.trains_on[:, counts], expected.trains_on)
     assert_array_equal(folds.of_row[~counts], NO_FOLD)
@@ -151,7 +151,7 @@ def test_negligible_rows_do_not_change_the_deal():
 
 def test_a_row_that_is_nearly_all_of_its_class_is_never_left_out():
     weights = np.array([1, 0.01, 0.01, 1, 1, 1])
-    folds = deal_folds(np.repeat([0, 1], 3), seed=0, weights=weights)
+    folds = deal_folds(np.repeat([0, 1], 3), weights, seed=0, n_folds=5)
     assert_array_equal(folds.trains_on.all(axis=0), [True] + [False] * 5)
 
 

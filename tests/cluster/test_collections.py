@@ -317,3 +317,20 @@ def test_a_mapped_file_beyond_the_cache_is_never_copied(model, tmp_path, monkeyp
     else:
         with_dask = clone(model).fit(chunked(np.array(rows), 5000), y)
         assert_same_scores(raw_scores(model, rows), raw_scores(with_dask, rows), atol=0.1)
+
+
+@for_each([LINEAR], KINDS)
+def test_costs_reach_the_chunks(model):
+    model.set_params(cost_matrix=[[0, 3, 0.5], [1, 0, 2], [0.2, 1, 0]])
+    assert_as_local(model.fit(chunked(X), y, WEIGHTS), X, y, WEIGHTS)
+
+
+def test_groups_and_splitters_are_refused_but_calibrate_serves():
+    model = OneVsOneSVC(kernel="linear", probability=True)
+    with pytest.raises(ValueError, match=r"groups.*calibration_cv.*calibrate"):
+        model.fit(chunked(X), y, groups=np.arange(len(y)) // 10)
+    model.set_params(probability=False).fit(chunked(X), y)
+    calibrated = model.calibrate(X[:500], y[:500]).set_params(cost_matrix="balanced")
+    assert_array_equal(calibrated.predict(chunked(X)).compute(), calibrated.predict(X))
+    with pytest.raises(ValueError, match="in memory"):
+        model.calibrate(chunked(X), y)

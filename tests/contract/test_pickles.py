@@ -46,6 +46,8 @@ def examples():
     yield "landmarks", pairs(n_landmarks=6, probability=True).fit(X, y), X
     yield "landmarks-precomputed", rest(n_landmarks=6, kernel="precomputed").fit(gram, y), gram
     yield "chunked", rest(kernel="linear").fit(da.from_array(X), y), X
+    yield "costs", mlsvm.CrammerSingerSVC(cost_matrix={(0, 1): 3, (2, 0): 0}).fit(X, y), X
+    yield "least-cost", pairs(cost_matrix="balanced").fit(X, y).calibrate(X[3:] + 1, y[3:]), X
     yield "code-of-pairs", mlsvm.ECOCSVC(code="ovo", probability=True).fit(X, y), X
 
 

@@ -1,5 +1,6 @@
 """Every fit ends: with the optimum, or with a warning or an error that names the remedy."""
 
+import re
 import warnings
 
 import numpy as np
@@ -28,7 +29,7 @@ def assert_ends(model, X, y, may_stall=False):
     assert np.isfinite(model.decision_function(X)).all()
     for warning in caught:
         assert warning.category is ConvergenceWarning
-        assert "Scale the features" in str(warning.message)
+        assert re.search("could not reach tol.*(Lower C|Scale the features)", str(warning.message))
         assert may_stall
     if not caught:
         _, figures = audit(model, X, y, optimal=False)

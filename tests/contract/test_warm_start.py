@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
-from mlsvm import ECOCSVC, OneVsOneSVC, OneVsRestSVC
+from mlsvm import ECOCSVC, OneVsOneSVC, OneVsRestSVC, WestonWatkinsSVC
 
 X, y = overlapping_classes()
 WEIGHTS = np.random.default_rng(0).choice([0, 0.5, 1, 3], len(y))
@@ -67,8 +67,7 @@ def test_same_rows_with_other_labels(estimator, kernel):
 
 @every_estimator
 def test_other_rows_or_classes_start_cold(estimator):
-    four_classes = np.where(np.arange(len(y)) < 9, 3, y)
-    others = [(X[::-1], y[::-1]), (X[:60], y[:60]), (X[:, :3], y), (X, four_classes)]
+    others = [(X[::-1], y[::-1]), (X[:60], y[:60]), (X[:, :3], y), (X, y.clip(max=1))]
     others += [(X, y.astype(str)), (csr_array(X), y)]
     for data in others:
         model = estimator(warm_start=True).fit(X, y)
@@ -83,6 +82,34 @@ def test_steps_are_saved(estimator, container):
     model = estimator(warm_start=True).fit(container(X), y)
     model = pickle.loads(pickle.dumps(model)).set_params(C=1.001).fit(container(X), y)
     assert model.n_iter_.sum() < 0.7 * clone(model).fit(container(X), y).n_iter_.sum()
+
+
+@every_estimator
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_appended_rows_start_warm(estimator, n_classes):
+    X, y = overlapping_classes(404, n_classes)
+    model = estimator(gamma=0.1, warm_start=True).fit(X[:400], y[:400]).fit(X, y)
+    assert model.n_iter_.sum() < 0.7 * clone(model).fit(X, y).n_iter_.sum()
+
+
+@every_estimator
+@both_kernels
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("new_class", [-1, 1, 9])
+def test_appended_classes_reach_the_same_optimum(estimator, kernel, n_classes, new_class):
+    X, y = overlapping_classes(n_classes=n_classes)
+    model = estimator(kernel=kernel, tol=TIGHT, warm_start=True).fit(X, 2 * y)
+    assert_refit_matches_cold(model, np.vstack([X, X[:9] + 2]), np.r_[2 * y, [new_class] * 9])
+
+
+@pytest.mark.parametrize("estimator", [OneVsOneSVC, OneVsRestSVC, ECOCSVC, WestonWatkinsSVC])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("new_class", [-1, 1, 9])
+def test_an_appended_class_saves_steps(estimator, n_classes, new_class):
+    X, y = overlapping_classes(400, n_classes)
+    rows, labels = np.vstack([X, X[:3] + 9]), np.r_[2 * y, [new_class] * 3]
+    model = estimator(gamma=0.1, warm_start=True).fit(X, 2 * y).fit(rows, labels)
+    assert model.n_iter_.sum() < 0.9 * clone(model).fit(rows, labels).n_iter_.sum()
 
 
 @every_estimator

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import re
-from typing import Annotated
+from typing import ClassVar
 
 import pytest
 from helpers.data import blobs
@@ -26,10 +26,11 @@ def test_the_signature_has_each_documented_parameter_by_keyword(estimator):
         estimator(cost=1)
 
 
-def test_a_subclass_adds_a_parameter_in_one_line():
+def test_a_subclass_adds_a_parameter():
     @with_parameters
     class Wider(WestonWatkinsSVC):
-        width: Annotated[float, POSITIVE] = 1.0
+        width: float = 1.0
+        _requirements: ClassVar = {"width": POSITIVE}
 
     shared = WestonWatkinsSVC(C=3).get_params()
     assert "width" not in shared

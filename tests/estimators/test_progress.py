@@ -6,10 +6,13 @@ import sys
 import types
 
 import pytest
-from helpers.data import overlapping_classes
+from helpers.data import noisy, overlapping_classes
 from helpers.estimators import ESTIMATORS
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
-from mlsvm import OneVsOneSVC, PathSearchCV
+from mlsvm import CrammerSingerSVC, OneVsOneSVC, PathSearchCV
 from mlsvm._estimators import progress_bars
 
 X, y = overlapping_classes(n_classes=4)
@@ -54,9 +57,56 @@ def test_search_counts_fits_as_they_finish(n_jobs, capsys, monkeypatch):
 
 def test_search_moves_within_a_single_job(capsys, monkeypatch):
     monkeypatch.setattr(progress_bars, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress_bars, "_SECONDS_BETWEEN_LOOKS", 0.001)
     search = PathSearchCV(OneVsOneSVC(gamma=1), {"C": [1, 4, 16]}, verbose=True, refit=False)
     search.fit(*overlapping_classes(4000, n_classes=8))
     assert any(0 < done < total for done, total in counts(capsys.readouterr().err))
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """Write a line at every look, and look nearly all the time."""
+    monkeypatch.setattr(progress_bars, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress_bars, "_SECONDS_BETWEEN_LOOKS", 0.0002)
+
+
+def percentages(text):
+    return list(map(int, re.findall(r"(\d+)%", text)))
+
+
+@pytest.mark.parametrize(
+    ("model", "measure"),
+    [
+        (OneVsOneSVC(C=10), "violation"),
+        (CrammerSingerSVC(), "violation"),
+        (OneVsOneSVC(kernel="linear", solver="dca", tol=1e-6), "gap"),
+        (CrammerSingerSVC(kernel="linear", solver="newton"), "gap"),
+        (CrammerSingerSVC(n_landmarks=50), "gap"),
+    ],
+    ids=repr,
+)
+def test_the_bar_moves_within_one_machine(model, measure, looks, capsys):
+    X, y = noisy(6000, n_classes=2 if isinstance(model, OneVsOneSVC) else 5, n_features=30)
+    quiet = clone(model).fit(X, y)
+    model = clone(model).set_params(verbose=True).fit(X, y)
+    log = capsys.readouterr().err
+    assert_array_equal(model.intercept_, quiet.intercept_)
+    *moving, last = percentages(log)
+    assert moving == sorted(moving)
+    assert (moving[0], last) == (0, 100)
+    assert 0 < max(moving) < 100
+    assert re.search(rf"0/1 \[[\d:]+<[\d:]+, {measure} [\d.e+-]+, tol {model.tol:g}\]", log)
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}], ids=str)
+@pytest.mark.parametrize("estimator", [OneVsOneSVC, CrammerSingerSVC])
+@pytest.mark.parametrize("settings", [{}, {"kernel": "linear"}, {"n_landmarks": 9}], ids=str)
+def test_a_fit_that_is_cut_short_never_shows_100(estimator, settings, limit, looks, capsys):
+    with pytest.warns(ConvergenceWarning):
+        estimator(verbose=True, **settings, **limit).fit(X, y)
+    log = capsys.readouterr().err
+    assert max(percentages(log)) < 100
+    assert "unfinished" in log.splitlines()[-1]
 
 
 def test_terminal_redraws_one_line(monkeypatch):

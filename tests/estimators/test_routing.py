@@ -1,4 +1,4 @@
-"""Metadata routing, against SVC's in the same version of scikit-learn."""
+"""Metadata routing, against SVC's."""
 
 import pickle
 
@@ -10,7 +10,6 @@ from helpers.estimators import ESTIMATORS
 from helpers.searching import TIGHT, assert_same_results
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -38,7 +37,7 @@ def test_requests_are_those_of_svc(estimator, asked):
     expected = get_routing_for_object(theirs)
     for copy in ours, clone(ours), pickle.loads(pickle.dumps(ours)):
         actual = get_routing_for_object(copy)
-        assert actual.fit.requests == expected.fit.requests
+        assert actual.fit.requests == expected.fit.requests | {"groups": True}
         assert actual.score.requests == expected.score.requests
 
 
@@ -54,12 +53,7 @@ def test_a_search_with_weights_that_nobody_requested(in_pipeline, scoring):
         return unfitted.fit(X, y, sample_weight=WEIGHTS)
 
     model = OneVsOneSVC(gamma=0.1, tol=TIGHT, break_ties=False)
-    try:
-        theirs = search(GridSearchCV, SVC(gamma=0.1, tol=TIGHT))
-    except UnsetMetadataPassedError:  # before scikit-learn 1.10
-        with pytest.raises(UnsetMetadataPassedError):
-            search(PathSearchCV, model)
-    else:
-        ours = search(PathSearchCV, model)
-        assert_same_results(ours, theirs, atol=1e-12)
-        assert_array_equal(ours.predict(X), theirs.predict(X))
+    theirs = search(GridSearchCV, SVC(gamma=0.1, tol=TIGHT))
+    ours = search(PathSearchCV, model)
+    assert_same_results(ours, theirs, atol=1e-12)
+    assert_array_equal(ours.predict(X), theirs.predict(X))

@@ -1,9 +1,7 @@
-import sys
-from types import ModuleType
-
 import numpy as np
 import onnx
 import pytest
+import skl2onnx
 from helpers.estimators import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions
@@ -29,13 +27,6 @@ from mlsvm import (
 from mlsvm._model.code_words import DECODING_LOSSES
 from mlsvm.export import to_onnx
 from mlsvm.export._onnx import distances, raw_scores
-
-try:
-    import skl2onnx
-except ImportError:  # each release of it suits only some of scikit-learn's
-    skl2onnx = None
-
-needs_skl2onnx = pytest.mark.skipif(skl2onnx is None, reason="skl2onnx cannot be imported")
 
 PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not DAGSVC]
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian"]
@@ -217,7 +208,7 @@ ANY_COEFFICIENTS = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Conver
 
 
 @ANY_COEFFICIENTS
-@pytest.mark.parametrize("dtype", [np.float32, pytest.param(np.float64, marks=needs_skl2onnx)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("spoiler", SPOILERS)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("kernel", "metric"), [("rbf", "sqeuclidean"), ("laplacian", "cityblock")])
@@ -307,7 +298,7 @@ def all_nodes(graph):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(
     "form",
-    ["dense", "sparse", *(pytest.param(f, marks=needs_skl2onnx) for f in ("float64", "pipeline"))],
+    ["dense", "sparse", "float64", "pipeline"],
 )
 def test_the_runtime_fuses_nothing_into_its_own_operators(form, kernel, tmp_path):
     """Its older releases have those only for float32, and then cannot load the model."""
@@ -344,7 +335,6 @@ def test_refusals(monkeypatch):
         to_onnx(OneVsOneSVC().fit(X, y))
 
 
-@needs_skl2onnx
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
     "model", [DAGSVC(), OneVsOneSVC(probability=True)], ids=lambda model: type(model).__name__
@@ -355,14 +345,22 @@ def test_a_pipeline_has_the_same_outputs(model, n_classes):
     assert_same(pipeline.fit(X, np.array(list("abcd"))[y]), new, tolerance=2e-5)  # float32 steps
 
 
-def test_a_skl2onnx_that_does_not_suit_scikit_learn_is_named(monkeypatch):
+@pytest.mark.parametrize("probability", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("estimator", [OneVsOneSVC, GenSVC])
+def test_costs(estimator, n_classes, probability):
+    X, y, new = blobs(n_classes)
+    model = estimator(probability=probability, cost_matrix={(0, 1): 9, (1, 0): 0.5}).fit(X, y)
+    labels = assert_same(model, new)["label"]
+    assert_array_equal(run(in_float64(model, new), new.astype(float))["label"], labels)
+    assert np.any(labels != estimator(probability=probability).fit(X, y).predict(new))
+
+
+def test_costs_never_choose_a_class_without_weight():
     X, y, new = blobs(3)
-    pipeline = make_pipeline(StandardScaler(), DAGSVC()).fit(X, y)
-    monkeypatch.delitem(sys.modules, "mlsvm.export._onnx.converter", raising=False)
-    monkeypatch.setitem(sys.modules, "skl2onnx", ModuleType("skl2onnx"))  # its imports fail
-    with pytest.raises(ImportError, match="fails to import beside scikit-learn"):
-        to_onnx(pipeline)
-    assert_same(pipeline[-1], new)
+    costs = (1 - np.eye(3)) * [0, 1, 1]
+    model = OneVsOneSVC(probability=True, cost_matrix=costs, class_weight={0: 0}).fit(X, y)
+    assert set(assert_same(model, new)["label"]) == {1, 2}
 
 
 def test_a_built_in_kernel_without_a_formula_is_refused_by_name(monkeypatch):
@@ -376,7 +374,6 @@ def test_a_search():
     assert_same(PathSearchCV(OneVsRestSVC(), {"C": [0.1, 10]}, cv=2).fit(X, y), new)
 
 
-@needs_skl2onnx
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_skl2onnx_converts_every_estimator(estimator):
     X, y, new = blobs(4)
@@ -386,7 +383,6 @@ def test_skl2onnx_converts_every_estimator(estimator):
     assert_allclose(scores, pipeline.decision_function(new), atol=1e-5)
 
 
-@needs_skl2onnx
 @pytest.mark.parametrize("opset", [13, None])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_skl2onnx_options(dtype, opset):
@@ -402,28 +398,24 @@ def test_skl2onnx_options(dtype, opset):
     assert_allclose(scores, model.decision_function(new), 1e4 * np.finfo(dtype).eps)
 
 
-@needs_skl2onnx
 def test_skl2onnx_needs_a_recent_opset():
     X, y, _ = blobs(3)
     with pytest.raises(ValueError, match="target_opset must be at least 13"):
         skl2onnx.to_onnx(OneVsOneSVC().fit(X, y), X[:1], target_opset=12)
 
 
-@needs_skl2onnx
 def test_skl2onnx_gives_a_class_of_zero_weight_no_probability():
     X, y, _ = blobs(4)
     model = OneVsRestSVC(probability=True).fit(X, y, y != 1)
     assert not run(in_float64(model, X), X)["probabilities"][:, 1].any()
 
 
-@needs_skl2onnx
 def test_skl2onnx_reads_integers():
     X, y, new = blobs(3)
     model, new = OneVsOneSVC().fit(X, y), new.astype(np.int64)
     assert_array_equal(run(skl2onnx.to_onnx(model, new), new)["output_label"], model.predict(new))
 
 
-@needs_skl2onnx
 def test_skl2onnx_maps_labels_to_probabilities():
     texts = ["red apple", "green apple", "red car", "fast car", "blue sky", "clear sky"] * 4
     model = OneVsRestSVC(kernel="linear", probability=True)
@@ -439,7 +431,6 @@ def test_skl2onnx_maps_labels_to_probabilities():
         to_onnx(pipeline)
 
 
-@needs_skl2onnx
 def test_skl2onnx_multilabel():
     X, Y = make_multilabel_classification(60, 6, n_classes=3, random_state=0)
     X = X.astype(np.float32)
@@ -448,7 +439,6 @@ def test_skl2onnx_multilabel():
     assert_array_equal(run(skl2onnx.to_onnx(pipeline, X), X)["output_label"], pipeline.predict(X))
 
 
-@needs_skl2onnx
 def test_skl2onnx_converts_two_models_in_one_graph():
     X, y, new = blobs(3)
     members = [("a", OneVsOneSVC(probability=True)), ("b", GenSVC(probability=True))]

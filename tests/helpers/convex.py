@@ -3,11 +3,11 @@
 import cvxpy as cp
 import numpy as np
 
-from helpers.reference import BinaryDual, JointDual, dense, gram, labels_and_costs
+from helpers.reference import BinaryDual, dense, gram, labels_and_costs, machine_costs, rival_costs
 from mlsvm import CrammerSingerSVC, GenSVC, LeeLinWahbaSVC
 
 
-def objective(model, weights, scores, y, costs):
+def objective(model, weights, scores, y, costs, factors=1):
     """State a joint machine's primal."""
     is_wrong = np.eye(scores.shape[1])[y] == 0
     if isinstance(model, LeeLinWahbaSVC):
@@ -15,21 +15,23 @@ def objective(model, weights, scores, y, costs):
     else:
         errors = 1 + scores - cp.sum(cp.multiply(scores, ~is_wrong), axis=1, keepdims=True)
     hinges = cp.pos(cp.multiply(errors, is_wrong))
+    if isinstance(model, GenSVC):
+        hinges = cp.huber(hinges, model.kappa + 1) / (2 * (model.kappa + 1))
+    hinges = cp.multiply(factors, hinges)
     if isinstance(model, CrammerSingerSVC):
         losses = cp.max(hinges, axis=1)
-    elif isinstance(model, GenSVC):
-        hinges = cp.huber(hinges, model.kappa + 1) / (2 * (model.kappa + 1))
+    elif isinstance(model, GenSVC) and model.p > 1:
         losses = cp.hstack([cp.pnorm(row, model.p) for row in hinges])
     else:
         losses = cp.sum(hinges, axis=1)
     return cp.sum_squares(weights) / 2 + costs @ losses
 
 
-def joint_optimum(model, features, labels, costs):
+def joint_optimum(model, features, labels, costs, factors=1):
     k = labels.max() + 1
     W, b = cp.Variable((features.shape[1], k)), cp.Variable((1, k))
     constraints = [cp.sum(W, axis=1) == 0, cp.sum(b) == 0 if model.fit_intercept else b == 0]
-    primal = objective(model, W, features @ W + b, labels, costs)
+    primal = objective(model, W, features @ W + b, labels, costs, factors)
     return cp.Problem(cp.Minimize(primal), constraints).solve(cp.CLARABEL)
 
 
@@ -44,13 +46,16 @@ def two_class_optimum(model, features, signs, costs):
 def span(model, X, outputs):
     """Return the rows' features for some outputs, and those outputs' weights on them.
 
-    For a kernel, they are coordinates in the span of the points that the outputs use.
+    For a kernel, they are coordinates in the span of the rows, or of the landmarks in use.
     """
     if model.kernel == "linear":
         return dense(X), dense(model.coef_)[outputs].T
     coefficients = model.dual_coef_.toarray()[outputs].T
     (used,) = coefficients.any(axis=1).nonzero()
     points = model.support_vectors_[used]
+    if model.n_landmarks is None:
+        lower = np.linalg.cholesky(gram(model, X, X))
+        return lower, np.linalg.solve(lower, gram(model, X, points) @ coefficients[used])
     lower = np.linalg.cholesky(gram(model, points, points))
     return np.linalg.solve(lower, gram(model, points, X)).T, lower.T @ coefficients[used]
 
@@ -60,21 +65,23 @@ def problems(model, X, y, sample_weight=None):
     labels, costs = labels_and_costs(model, y, sample_weight)
     if hasattr(model, "code_matrix_"):
         for m, signs in enumerate(model.code_matrix_[labels].T):
-            (used,) = np.nonzero((signs != 0) & (costs > 0))
+            own_costs = machine_costs(model, labels, costs, m)
+            (used,) = own_costs.nonzero()
             features, w = span(model, X[used], [m])
             scores = features @ w[:, 0] + model.intercept_[m]
             squared = model.loss == "squared_hinge"
-            loss = BinaryDual(signs[used], costs[used], 0, scores, squared).loss()
-            arguments = model, features, signs[used], costs[used]
+            loss = BinaryDual(signs[used], own_costs[used], 0, scores, squared).loss()
+            arguments = model, features, signs[used], own_costs[used]
             yield np.sum(w**2) / 2 + loss, lambda given=arguments: two_class_optimum(*given)
         return
     (used,) = costs.nonzero()
     features, W = span(model, X[used], slice(None))
+    factors = rival_costs(model)[labels[used]][:, np.unique(labels[used])]
     scores, labels = features @ W + model.intercept_, np.unique_inverse(labels[used])[1]
     if W.shape[1] == 1:  # two classes are stored as their difference
         W, scores = (np.hstack([-values, values]) / 2 for values in (W, scores))
-    loss = JointDual(model, labels, costs[used], 0 * scores, scores).loss()
-    yield np.sum(W**2) / 2 + loss, lambda: joint_optimum(model, features, labels, costs[used])
+    ours = objective(model, W, scores, labels, costs[used], factors).value
+    yield ours, lambda: joint_optimum(model, features, labels, costs[used], factors)
 
 
 def objectives(model, X, y, sample_weight=None):

@@ -51,6 +51,22 @@ def labels_and_costs(model, y, sample_weight=None):
     return labels, np.where(weights > 0, model.C, 0) * weights
 
 
+def rival_costs(model):
+    """Return the factors that are trained into the loss, by true and by rival class."""
+    is_trained_in = not getattr(model, "probability", False)
+    return model.cost_matrix_ if is_trained_in else 1 - np.eye(len(model.classes_))
+
+
+def machine_costs(model, labels, costs, machine):
+    """Multiply each row's cost by the mean of its factors for the classes on the other side."""
+    signs = model.code_matrix_[:, machine]
+    means = [
+        rival_costs(model)[c, signs == -sign].mean() if sign else 0 for c, sign in enumerate(signs)
+    ]
+    factors = np.array(means)[labels]
+    return np.where(factors > 0, costs, 0) * factors
+
+
 def coefficients(model, n_rows):
     """Return `dual_coef_` with a row for each training row, and a column for each output."""
     T = np.zeros((n_rows, model.dual_coef_.shape[0]))

@@ -17,12 +17,18 @@ FORMULATIONS = {
     "squared": Formulation(0.5, np.inf),
     **{f"gensvm-{p}-{k}": gensvm(p, k) for p in (1, 1.01, 1.5, 2) for k in (-0.999, 0, 5)},
 }
+FORMULATIONS |= {
+    f"{name}-costs": each.with_cost_matrix(100 ** np.random.default_rng(0).uniform(-1, 0, (40, 40)))
+    for name, each in FORMULATIONS.items()
+}
 each_formulation = pytest.mark.parametrize("formulation", FORMULATIONS.values(), ids=FORMULATIONS)
 
 
 def one_row(formulation, n_classes, cost):
     """Return the objective of a row of class 0."""
     simplest = formulation.simplest_form(n_classes, is_hard=cost == np.inf)
+    if formulation.cost_matrix is not None:
+        simplest = simplest.with_cost_matrix(formulation.cost_matrix[:n_classes, :n_classes])
     return Objective(simplest, np.array([0]), np.array([cost if cost < np.inf else 1.0]), n_classes)
 
 

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 from mlsvm._kernels.gram import Gram
 from mlsvm._losses.objective import Objective
+from mlsvm._native.team import Team
 from mlsvm._typing import Floats, Indices
 
 class PointArrays(NamedTuple):
@@ -11,6 +12,7 @@ class PointArrays(NamedTuple):
     intercept: Floats
 
 class BlockAscent:
+    team: Team
     rounding_errors: Floats
     kernel_scale: float
     single: bool

@@ -78,7 +78,7 @@ cdef class BlockAscent:
     cdef readonly double kernel_scale
     cdef readonly bint single, fit_intercept
 
-    cdef Team team
+    cdef readonly Team team
     cdef object arrays  # of `whole`
     cdef KernelMatrix matrix
     cdef DualPoint whole
@@ -274,6 +274,7 @@ cdef class BlockAscent:
                 worst = block.sweep(state)
             else:
                 worst = self._sweep_in_blocks(point, block, thread)
+            self.team.note_violation(thread, worst)
             self.team.check(thread)
             n_sweeps += 1
 

@@ -2,7 +2,7 @@
 
 from libcpp.algorithm cimport copy
 
-from mlsvm._losses.formulation cimport SCRATCH_PER_CLASS
+from mlsvm._losses.formulation cimport SCRATCH_PER_CLASS, whole_row
 
 
 cdef class DualPoint:
@@ -44,9 +44,8 @@ cdef class DualPoint:
         for c in range(k):
             errors[c] += self.intercept[c] + imbalance_weight * self.imbalance[c]
         self.formulation.fill_errors(errors, k, self.labels[i], errors)
-        return DualRow(
-            k, errors, self.multipliers + i * k, self.costs[i], k, self.row_scratch.data()
-        )
+        return whole_row(self.formulation, k, self.labels[i], self.costs[i], errors,
+                         self.multipliers + i * k, self.row_scratch.data())
 
     cdef void read_scores(self, Py_ssize_t i, double* scores) noexcept nogil:
         cdef Py_ssize_t c

@@ -89,7 +89,9 @@ class Rounds:
                 errors = objective.errors(self.point.scores[support] + self.point.intercept)
                 shift = FreeMultipliers(objective, guess[support]).intercept_shift(errors)
                 self.point.intercept[:] += shift
-        return self._solution(self._run())
+        status, team = self._run(), self.ascent.team
+        team.note_idle(team.current_thread())
+        return self._solution(status)
 
     def _run(self) -> Status:
         """Play rounds until there is a reason to stop, and return it."""
@@ -100,6 +102,10 @@ class Rounds:
             status = self.monitor.review(
                 self.n_iter, survey.violation, survey.rounding, dual, self.ascent.out_of_time()
             )
+            if (team := self.ascent.team).is_watched:
+                gap = self.monitor.relative_gap(self._least_primal(survey), dual)
+                team.note_gap(team.current_thread(), 1, gap)
+                team.note_violation(team.current_thread(), survey.violation)
             if status == Status.RUNNING and self._is_hopeless(survey):
                 status = Status.STALLED
             if status == Status.CONVERGED and not is_balanced:
@@ -168,16 +174,16 @@ class Rounds:
 
     def _is_hopeless(self, survey: _Survey) -> bool:
         """Judge only while margins are far from met, since a huge C makes a gap of any error."""
-
-        def find_primal() -> float:
-            scores = self.point.scores + self.point.intercept
-            return min(
-                self.objective.primal(self.objective.errors(f), norm)
-                for f, norm in [(scores, survey.squared_norm), (np.zeros_like(scores), 0)]
-            )
-
         is_far = survey.violation > self.margin / 2 and not self.objective.formulation.is_hard
-        return bool(is_far) and self.monitor.is_hopeless(find_primal)
+        return bool(is_far) and self.monitor.is_hopeless(lambda: self._least_primal(survey))
+
+    def _least_primal(self, survey: _Survey) -> float:
+        """Return the objective of the current model, or of no model if that is lower."""
+        scores = self.point.scores + self.point.intercept
+        return min(
+            self.objective.primal(self.objective.errors(f), norm)
+            for f, norm in [(scores, survey.squared_norm), (np.zeros_like(scores), 0)]
+        )
 
     def _improve(self, survey: _Survey) -> None:
         rows, worst_left_out = self._choose_rows(survey)

@@ -80,6 +80,7 @@ cdef class Ascent(Method):
         self.n_sweeps += 1
         if self.n_sweeps & (self.n_sweeps - 1) == 0:  # it may cost more than a shrunken sweep
             self.progress.dual = self.point.dual(weights)
+        self.note_gap(sweep.gap, sweep.gap + max(self.progress.dual, 0))
 
         if sweep.gap <= self.target * self.progress.dual or sweep.n_products == 0:
             return Status.CONVERGED

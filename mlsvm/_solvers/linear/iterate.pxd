@@ -19,6 +19,7 @@ cdef class Iterate:
     cdef double gap  # as last measured
 
     cdef int reset(self) except -1 nogil
+    cdef int score(self, vector[Row]& rows) except -1 nogil
     cdef int rescore(self, vector[Row]& rows, Admission admission, bint settles) except -1 nogil
     cdef void scale_by(self, double factor) noexcept nogil
     cdef int combine(self, Buffer& weights) except -1 nogil

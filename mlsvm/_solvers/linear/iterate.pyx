@@ -27,11 +27,14 @@ cdef class Iterate:
         self.scores.resize(self.problem.rows.size() * self.problem.layout.n_outputs)
         return self.working.resize(0)
 
+    cdef int score(self, vector[Row]& rows) except -1 nogil:
+        return score_rows(&self.problem.view, rows.data(), rows.size(), self.weights.data(),
+                          self.problem.layout.n_outputs, self.scores.data(), self.problem.team,
+                          self.problem.thread)
+
     cdef int rescore(self, vector[Row]& rows, Admission admission, bint settles) except -1 nogil:
         """Renew the working set from rows that include all that it has now."""
-        score_rows(&self.problem.view, rows.data(), rows.size(), self.weights.data(),
-                   self.problem.layout.n_outputs, self.scores.data(), self.problem.team,
-                   self.problem.thread)
+        self.score(rows)
         if settles and self.problem.fit_intercept:
             self.settle_intercept()
         self.working.hold(admission.keeps_all)
@@ -108,7 +111,10 @@ cdef class Iterate:
         cdef double* errors = self.working.errors.data()
         for e in range(self.working.errors.size()):
             errors[e] += MARGIN_ROUNDING
-        self.gap = relative_gap(self.primal(self.problem.is_hard), dual)
+        cdef double primal = self.primal(self.problem.is_hard)
+        # Where mistakes are free, the optimum can be zero, which leaves no relative gap to close.
+        cdef bint is_constant = 2 * self.penalty() * self.problem.spread < MARGIN_ROUNDING**2
+        self.gap = 0 if is_constant and primal == self.penalty() else relative_gap(primal, dual)
         return 0
 
     cdef bint is_inseparable(self, double squared_norm) noexcept nogil:

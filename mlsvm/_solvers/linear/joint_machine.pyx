@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from mlsvm._data.rows cimport Row
+from mlsvm._losses.formulation cimport factor_of
 from mlsvm._native.team cimport Team
 from mlsvm._native.vector cimport vector
-from mlsvm._solvers.linear.design cimport Constraint, row_end
+from mlsvm._solvers.linear.design cimport Constraint, intercept_at, row_end
 from mlsvm._solvers.linear.iterate cimport Iterate
 from mlsvm._solvers.linear.primal cimport Primal
 from mlsvm._solvers.linear.solver cimport LinearSolver
@@ -13,6 +15,7 @@ from mlsvm._solvers.linear.working_set cimport WorkingSet
 from mlsvm._solvers.results cimport SparseVector, append, to_csr
 from mlsvm._solvers.stopping cimport Status
 
+from mlsvm._losses.free import FreeMultipliers
 from mlsvm._losses.intercepts import central_shift
 from mlsvm._solvers.linear.many_class import ManyClassIterate, ManyClassSweeper
 from mlsvm._solvers.problem import Solution
@@ -34,6 +37,8 @@ def train_joint(rows, fit_intercept, settings, aim, Team team, objective, guess)
     point.reset()
     if guess is not None:
         admit_guess(point.working, problem, guess, members)
+        if fit_intercept:
+            guess_intercepts(point, objective, guess[members.base])
     cdef LinearSolver solver = LinearSolver(point, ManyClassSweeper(point), settings, aim)
     cdef Status status
     with nogil:
@@ -60,14 +65,37 @@ cdef admit_guess(
 ):
     cdef Py_ssize_t i, c
     cdef int rival
+    cdef double factor
     for i in range(len(members)):
         rival = -1 if problem.formulation.sums_to_zero else problem.labels[i]
         for c in range(problem.n_labels):
             if guess[members[i], c] > 0:
-                working.admit(Constraint(problem.rows[i], c, rival, -1), problem.costs[i],
+                factor = factor_of(problem.formulation, problem.n_labels, problem.labels[i], c)
+                working.admit(Constraint(problem.rows[i], c, rival, -1), problem.costs[i] * factor,
                               guess[members[i], c])
         if <Py_ssize_t>working.constraints.size() > working.starts.back():
             working.starts.push_back(working.constraints.size())
+
+
+cdef guess_intercepts(Iterate point, objective, multipliers):
+    """Set the intercepts that suit the guess's free multipliers. Sweeps find them only slowly."""
+    cdef Primal problem = point.problem
+    cdef Py_ssize_t c, k = problem.n_labels
+    cdef vector[Row] rows
+    support = np.flatnonzero(multipliers.any(axis=1))
+    if len(support) == 0:
+        return
+    for i in support.tolist():
+        rows.push_back(problem.rows[i])
+    with nogil:
+        point.combine(point.dual_weights)
+        point.adopt(point.dual_weights)
+        point.score(rows)
+    objective = objective[support]
+    errors = objective.errors(np.asarray(<double[:rows.size(), :k]>point.scores.data()))
+    intercepts = FreeMultipliers(objective, multipliers[support]).intercept_shift(errors)
+    for c in range(k):
+        point.weights[intercept_at(problem, c)] = intercepts[c] / problem.view.constant
 
 
 cdef read_multipliers(WorkingSet working, Py_ssize_t n_rows):

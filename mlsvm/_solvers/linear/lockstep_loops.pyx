@@ -74,9 +74,7 @@ cdef class Lockstep(Sweeper):
         self.problem, self.first, self.n_machines = primal, machines[0], len(machines)
         self.width = whole_lines(self.n_machines)
         chosen = slice(self.first, self.first + self.n_machines)
-        sides = problem.strategy.code.take_machines(chosen).matrix().astype(float, order="C")
-        if problem.strategy.side_weights is not None:
-            sides *= np.where(sides > 0, *problem.strategy.side_weights[chosen, ::-1].T)
+        sides = problem.strategy.take(chosen).signed_weights()
         self.sides = np.pad(sides, ((0, 0), (0, self.width - self.n_machines)))
 
         cdef const Py_ssize_t[::1] members = np.flatnonzero(problem.costs[0])
@@ -115,6 +113,9 @@ cdef class Lockstep(Sweeper):
                 dual += self.duals[lane]
             if gap <= limits.tol * dual or n_sweeps == MOST_SWEEPS:
                 break
+            gap /= gap + max(dual, 0)
+            self.problem.team.note_gap(self.problem.thread, self.n_machines, gap)
+        self.problem.team.note_idle(self.problem.thread)
 
         for lane in range(self.first, self.first + self.n_machines):
             restart(&results.duals[lane], 0)

@@ -8,7 +8,8 @@ from libcpp.algorithm cimport nth_element
 from mlsvm._data.row_loops cimport LOOKAHEAD, add, dot, prefetch_weights
 from mlsvm._data.rows cimport Row, View, prefetch
 from mlsvm._losses.formulation cimport (
-    LEAST_CURVATURE, DualRow, Formulation, highest_of, total_of,
+    LEAST_CURVATURE, DualRow, Formulation, cost_at, lead_over, total_of, unequal_costs, whole_row,
+    worst_of,
 )
 from mlsvm._native.memory cimport Buffer, fetch_line
 from mlsvm._native.random cimport shuffle
@@ -41,27 +42,34 @@ cdef struct Entry:
 cdef class ManyClassIterate(Iterate):
     cdef int select(self, vector[Row]& rows, Admission admission) except -1 nogil:
         cdef Py_ssize_t position, i, c, count, e = 0, k = self.problem.n_labels
-        cdef Buffer errors, multipliers
+        cdef Buffer errors, nearness, multipliers
         cdef vector[int] chosen
         errors.resize(k)
+        nearness.resize(k)
         multipliers.assign(k, -1)  # not held
         chosen.resize(k + 1)
         cdef const Held* held = self.working.held.data()
         cdef double least, reach = admission.reach * self.problem.margin
         cdef int label, rival
+        cdef DualRow row
+        cdef const double* near = errors.data()  # to needing a multiplier, at zero
         self.working.starts.assign(1, 0)
         for position in range(<Py_ssize_t>rows.size()):
             i = rows[position].index
             label = self.problem.labels[i]
             self.problem.formulation.fill_errors(&self.scores[position * k], k, label, &errors[0])
-            least = self._least_error(&errors[0], reach)
+            row = whole_row(self.problem.formulation, k, label, cost_of(self.problem, i, admission),
+                            &errors[0], NULL, self.working.scratch.data())
+            least = -reach
+            if self.problem.formulation.takes_maximum:
+                near, least = nearness.data(), rank_contenders(&row, reach, nearness.data())
             while held.row == i:
                 multipliers[held.output] = held.multiplier
                 held += 1
             count = 0
             for c in range(k):
                 chosen[count] = c
-                count += (multipliers[c] >= 0) | (errors[c] >= least)
+                count += (multipliers[c] >= 0) | (near[c] >= least)
             if count == 0:
                 continue
             if e + count > <Py_ssize_t>self.working.constraints.size():
@@ -69,27 +77,12 @@ cdef class ManyClassIterate(Iterate):
             rival = -1 if self.problem.formulation.sums_to_zero else label
             for c in chosen.data()[:count]:
                 self.working.constraints[e] = Constraint(rows[position], c, rival, -1)
-                self.working.costs[e] = cost_of(self.problem, i, admission)
+                self.working.costs[e] = cost_at(&row, c)
                 self.working.multipliers[e], multipliers[c] = max(multipliers[c], 0), -1
                 self.working.errors[e] = errors[c]
                 e += 1
             self.working.starts.push_back(e)
         return self.working.resize(e)
-
-    cdef inline double _least_error(self, const double* errors, double reach) noexcept nogil:
-        """Return the least of a row's errors that may soon need a multiplier."""
-        if not self.problem.formulation.takes_maximum:
-            return -reach
-        cdef double error, least = highest_of(errors, self.problem.n_labels) - reach
-        cdef double* near = self.working.scratch.data()
-        cdef Py_ssize_t count = 0
-        for error in errors[:self.problem.n_labels]:
-            near[count] = error
-            count += error >= least
-        if count <= MOST_CONTENDERS:
-            return least
-        nth_element(near, near + count - MOST_CONTENDERS, near + count)
-        return near[count - MOST_CONTENDERS]
 
     cdef int balance(self) except -1 nogil:
         cdef size_t e
@@ -109,6 +102,20 @@ cdef class ManyClassIterate(Iterate):
         return 0
 
 
+cdef inline double rank_contenders(const DualRow* row, double reach, double* out) noexcept nogil:
+    """Write each error beside the worst, and return the least that may soon need a multiplier."""
+    cdef Py_ssize_t c, count = 0
+    cdef double worst = worst_of(row)
+    cdef double* near = row.scratch
+    for c in range(row.count):
+        near[count] = out[c] = -lead_over(row, c, worst)
+        count += out[c] >= -reach
+    if count <= MOST_CONTENDERS:
+        return -reach
+    nth_element(near, near + count - MOST_CONTENDERS, near + count)
+    return near[count - MOST_CONTENDERS]
+
+
 @cython.final
 cdef class ManyClassSweeper(Sweeper):
     """Where the outputs sum to zero, a step changes them all alike but for a few.
@@ -121,13 +128,14 @@ cdef class ManyClassSweeper(Sweeper):
     cdef vector[Visit] visits
     cdef vector[Entry] entries
     cdef Buffer common_weights
-    cdef Buffer errors, multipliers, stepped  # of one row
+    cdef Buffer errors, multipliers, costs, stepped  # of one row
 
     def __init__(self, Iterate point):
         self.problem, self.working = point.problem, point.working
         self.formulation = point.problem.formulation
         self.errors.resize(self.problem.n_labels)
         self.multipliers.resize(self.problem.n_labels)
+        self.costs.resize(self.problem.n_labels)
         self.stepped.resize(self.problem.n_labels)
 
     cdef int begin(self) except -1 nogil:
@@ -151,7 +159,8 @@ cdef class ManyClassSweeper(Sweeper):
         cdef Py_ssize_t i, n_kept = 0, count = self.visits.size()
         cdef double violation
         cdef Visit* visit
-        cdef DualRow row = DualRow(0, &self.errors[0], &self.multipliers[0], 0,
+        cdef const double* costs = unequal_costs(self.formulation, &self.costs[0])
+        cdef DualRow row = DualRow(0, &self.errors[0], &self.multipliers[0], 0, costs,
                                    self.problem.n_labels, &self.working.scratch[0])
         shuffle(visits, count, &self.random_state)
         if self.formulation.sums_to_zero:
@@ -173,7 +182,7 @@ cdef class ManyClassSweeper(Sweeper):
                 self.formulation.step(&row, visit.curvature, &self.stepped[0])
                 self._apply_step(visit, weights)
             sweep.n_products += visit.count
-            self._shrink(visit)
+            self._shrink(visit, &row)
             n_kept += visit.count > 0
         self.visits.resize(n_kept)
         self.problem.restrict(weights)
@@ -195,7 +204,7 @@ cdef class ManyClassSweeper(Sweeper):
                 prefetch_weights(view, later.row, weights + self.entries[e].output, stride, 1)
 
     cdef inline void _measure(self, const Visit* visit, const double* weights) noexcept nogil:
-        """Fill `errors` and `multipliers`."""
+        """Fill `errors` and `multipliers`, and under a cost matrix `costs`."""
         cdef const View* view = &self.problem.view
         cdef const Entry* entries = &self.entries[visit.first]
         cdef Py_ssize_t c, stride = self.problem.layout.feature_stride
@@ -209,6 +218,8 @@ cdef class ManyClassSweeper(Sweeper):
                 view, visit.row, weights + self._start_of(entries[c].output), stride
             )
             self.multipliers[c] = self.working.multipliers[visit.first + entries[c].place]
+            if self.formulation.factors != NULL:
+                self.costs[c] = self.working.costs[visit.first + entries[c].place]
 
     cdef inline void _apply_step(self, const Visit* visit, double* weights) noexcept nogil:
         cdef const View* view = &self.problem.view
@@ -237,19 +248,18 @@ cdef class ManyClassSweeper(Sweeper):
             return violation * (total_of(row.multipliers, row.count) or 1 / self.problem.spread)
         return self.formulation.gap(row, violation)
 
-    cdef inline void _shrink(self, Visit* visit) noexcept nogil:
+    cdef inline void _shrink(self, Visit* visit, const DualRow* row) noexcept nogil:
         """Retire the measured row's constraints that press on a bound by more than the limit."""
         cdef Entry* entries = &self.entries[visit.first]
         cdef Py_ssize_t c, n_kept = 0
         cdef double top = self.formulation.top, knee = self.formulation.ridge * top
-        cdef double bound = top * visit.cost, level = 0
+        cdef double worst = worst_of(row) if self.formulation.takes_maximum else 0
         cdef bint has_own_top = self.formulation.is_separable or visit.count == 1
         cdef bint is_slack, is_spent
-        if self.formulation.takes_maximum:
-            level = highest_of(&self.errors[0], visit.count)
         for c in range(visit.count):
             entries[n_kept] = entries[c]
-            is_slack = (self.multipliers[c] == 0) & (self.errors[c] < level - self.limit)
-            is_spent = (self.multipliers[c] == bound) & (self.errors[c] > knee + self.limit)
+            is_slack = (row.multipliers[c] == 0) & (lead_over(row, c, worst) > self.limit)
+            is_spent = row.multipliers[c] == top * cost_at(row, c)
+            is_spent &= row.errors[c] > knee + self.limit
             n_kept += not (is_slack | (is_spent & has_own_top))
         visit.count = n_kept

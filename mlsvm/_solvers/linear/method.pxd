@@ -18,6 +18,7 @@ cdef class Method:
     cdef int reset(self, double deadline) except -1 nogil
     cdef Admission admission(self) noexcept nogil
     cdef double estimate_gap(self) except -1 nogil
+    cdef void note_gap(self, double gap, double primal) noexcept nogil
     cdef double next_target(self, double gap) noexcept nogil
     cdef int begin(self, double target) except -1 nogil
     cdef Status step(self) except * nogil

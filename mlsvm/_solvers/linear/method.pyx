@@ -24,6 +24,11 @@ cdef class Method:
             return 1
         return max(min(self.point.slackness(primal) / primal, 1), 0)
 
+    cdef void note_gap(self, double gap, double primal) noexcept nogil:
+        """Show the working set's gap. A round's target is as far as all rows' is likely to fall."""
+        gap = gap / primal if gap < primal else 1
+        self.problem.team.note_gap(self.problem.thread, 1, max(gap, self.target))
+
     cdef double next_target(self, double gap) noexcept nogil:
         """Return the relative gap that the next round should reach."""
 

@@ -120,6 +120,7 @@ cdef class Newton(Method):
             slackness = self.point.slackness(primal)
         cdef double scale = self.problem.margin * self.working.total() + 2 * self.point.penalty()
         scale = min(scale, primal)
+        self.note_gap(slackness + decrement, primal)
         self.n_steps_at_width += 1
         self.n_steps_in_noise += not decrement > DECREMENT_ROUNDING * scale
         cdef bint is_stationary = decrement == 0 or self.n_steps_in_noise > MOST_STEPS_IN_NOISE

@@ -37,9 +37,14 @@ cdef class LinearSolver:
         self.ascent.reset(deadline)
         self.newton.reset(deadline)
         cdef bint is_suited = suits_newton(&self.problem.size, self.problem.formulation, self.aim)
+        cdef Status status
+        self.problem.team.note_gap(self.problem.thread, 1, 1)
         if self.must_ascend or (self.may_ascend and not is_suited):
-            return self._converge(self.ascent) if self._start(self.ascent) else Status.CONVERGED
-        return self._converge(self.newton) if self._start(self.newton) else Status.CONVERGED
+            status = self._converge(self.ascent) if self._start(self.ascent) else Status.CONVERGED
+        else:
+            status = self._converge(self.newton) if self._start(self.newton) else Status.CONVERGED
+        self.problem.team.note_idle(self.problem.thread)
+        return status
 
     cdef bint _start(self, Method method) except -1 nogil:
         """Choose the first working set of all the rows. Return False if a guess left no work."""
@@ -86,6 +91,7 @@ cdef class LinearSolver:
         cdef Status status
         while True:
             gap = method.estimate_gap()
+            self.problem.team.note_gap(self.problem.thread, 1, gap)
             if self.must_ascend:
                 status = self.ascent.review(gap)
                 if status != Status.RUNNING:

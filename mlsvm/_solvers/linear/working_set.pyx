@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 from mlsvm._data.vector_loops cimport add_up, inner
-from mlsvm._losses.formulation cimport SCRATCH_PER_CLASS
+from mlsvm._losses.formulation cimport SCRATCH_PER_CLASS, unequal_costs
 from mlsvm._losses.hinge cimport clip, hinge
 
 
@@ -47,8 +47,9 @@ cdef class WorkingSet:
 
     cdef DualRow row_at(self, Py_ssize_t i, const double* errors) noexcept nogil:
         cdef Py_ssize_t first = self.starts[i]
+        cdef const double* costs = unequal_costs(self.formulation, &self.costs[first])
         return DualRow(self.starts[i + 1] - first, errors + first, &self.multipliers[first],
-                       self.costs[first], self.n_labels, self.scratch.data())
+                       self.costs[first], costs, self.n_labels, self.scratch.data())
 
     cdef double total(self) noexcept nogil:
         return add_up(self.multipliers.data(), self.multipliers.size())

@@ -9,6 +9,7 @@ from mlsvm._solvers.stopping cimport Limits
 # Machines on the same rows.
 cdef cppclass Batch:
     Limits limits
+    bint is_shrunk  # to some of the rows of another batch
     RoundMemory* memories  # one for each thread
     vector[Py_ssize_t] rows
     vector[Machine] machines

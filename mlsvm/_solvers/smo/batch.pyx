@@ -10,8 +10,9 @@ from mlsvm._kernels.sum_loops cimport Outputs
 from mlsvm._native.clock cimport seconds_now
 from mlsvm._native.costs cimport ESTIMATE_SECONDS
 from mlsvm._native.memory cimport padded, scratch
+from mlsvm._native.team cimport Team
 from mlsvm._solvers.smo.machine cimport (
-    MachineState, label_of, list_freedom, make_feasible, ridge_of, stretch,
+    MachineState, label_of, list_freedom, make_feasible, ridge_of, stretch, summarise,
 )
 from mlsvm._solvers.smo.step_loops cimport CAN_FALL, CAN_RISE
 from mlsvm._solvers.smo.round cimport count_change, play_round
@@ -94,6 +95,8 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
         apply_changes(batch, matrix, thread)
         batch.limits.deadline = deadline - NEXT_UPDATE * (seconds_now() - update_began)
         n_rounds += 1
+        if matrix.gram.team.is_watched:
+            note_progress(batch, matrix.gram.team, thread)
 
         # Expect as many rounds again as there have been, at the cost of this one.
         spent = matrix.time_spent - spent
@@ -103,6 +106,20 @@ cdef int solve(Batch* batch, KernelMatrix matrix, int thread) except -1 nogil:
             if 0 < 2 * active.size() < batch.rows.size():
                 solve_shrunk(batch, active, matrix, thread)
                 n_rounds = 0
+
+
+cdef void note_progress(Batch* batch, Team team, int thread) noexcept nogil:
+    cdef Py_ssize_t m, n_machines = batch.machines.size()
+    cdef double gaps = 0, violation = 0
+    cdef Machine* machine
+    for m in range(n_machines):
+        machine = &batch.machines[m]
+        if machine.state.status == Status.RUNNING:
+            violation = max(violation, machine.state.progress.violation)
+            gaps += summarise(machine).duality_gap
+    team.note_violation(thread, violation)
+    if not batch.is_shrunk:  # a part of the rows cannot show the gap
+        team.note_gap(thread, n_machines, gaps / n_machines)
 
 
 cdef int play_one(void* context, Py_ssize_t index, int thread) except -1 nogil:
@@ -157,7 +174,7 @@ cdef int solve_shrunk(
     cdef Py_ssize_t m, i, row
     cdef Machine* whole
     cdef Machine* part
-    shrunk.limits, shrunk.memories = batch.limits, batch.memories
+    shrunk.limits, shrunk.memories, shrunk.is_shrunk = batch.limits, batch.memories, True
     # Leave time for the rows of all the active variables.
     cdef double row_cost = matrix.gram.cost * batch.rows.size()
     shrunk.limits.deadline -= ESTIMATE_SECONDS * row_cost * active.size()

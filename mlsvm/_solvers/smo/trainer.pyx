@@ -182,7 +182,7 @@ cdef class GroupTrainer:
                 for i in range(piece * n_members // n_batches, stop):
                     if self._is_pending(variant, members[i]):
                         chosen.push_back(members[i])
-                batch.limits = self.limits
+                batch.limits, batch.is_shrunk = self.limits, False
                 batch.limits.deadline = fair_deadline(
                     deadline, (n_batches - piece) * self.n_variants - variant, 1
                 )
@@ -224,6 +224,7 @@ cdef class GroupTrainer:
         for i in range(count):  # the steps of earlier passes count towards max_iter
             batch.machines[i].state.progress.n_iter = results.n_iter[chosen[i]]
         solve(batch, matrix, thread)
+        self.team.note_idle(thread)
         for i in range(count):
             m, machine = chosen[i], &batch.machines[i]
             write_duals(machine, batch.rows, &results.duals[m])

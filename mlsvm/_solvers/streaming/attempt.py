@@ -22,7 +22,7 @@ _BLUR_PER_TOL = 5
 _LOWEST_SINGLE_TOL = 1e-5  # below this, sums in float32 are too rough whatever the weights
 
 
-@dataclass
+@dataclass(eq=False)
 class Attempt:
     """Weights here are of shape (n_outputs, width + 1), over the features and then a one.
 
@@ -36,6 +36,8 @@ class Attempt:
         On `time.monotonic`.
     weights, primal, dual
         The best weights so far and their objective, and the highest bound on the optimum.
+    likely_gap : float
+        An estimate to show, since the bound is poor until near the end.
     """
 
     machine: StreamedMachine
@@ -48,6 +50,7 @@ class Attempt:
     weights: Floats
     primal: float = np.inf
     dual: float = 0.0
+    likely_gap: float = 1.0
     n_iter: int = -1  # the first pass only measures the start
     single: bool = field(init=False)
 

@@ -8,7 +8,7 @@ from mlsvm._data.row_loops cimport add_each
 from mlsvm._data.rows cimport Row, Rows
 from mlsvm._data.scores cimport Layout, layout_for, score_rows
 from mlsvm._losses.formulation cimport (
-    SCRATCH_PER_CLASS, DualRow, Formulation, highest_of, margin_of, total_of,
+    SCRATCH_PER_CLASS, DualRow, Formulation, highest_of, margin_of, total_of, whole_row,
 )
 from mlsvm._native.memory cimport Buffer, count_pieces
 from mlsvm._native.team cimport Team
@@ -94,7 +94,8 @@ cdef class BlockSums:
         for c in range(count):
             errors[k - count + c], scores[c] = scores[c], 0
         self.formulation.fill_errors(errors, k, label, errors)
-        cdef DualRow row = DualRow(k, errors, multipliers, self.costs[i], k, self.scratch.data())
+        cdef DualRow row = whole_row(self.formulation, k, label, self.costs[i], errors, multipliers,
+                                     self.scratch.data())
         if row.cost == 0:
             return 0
         self.loss += self.formulation.loss(&row)

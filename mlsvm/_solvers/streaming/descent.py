@@ -123,6 +123,7 @@ class Descent:
         """Return the next point, at this width or a narrower one; or None if there is no way on."""
         direction = self._direction(point)
         decrement = -float(np.vdot(direction, point.gradient))
+        self._attempt.likely_gap = (point.slack + abs(decrement)) / (point.primal or 1)
         allowed = self._attempt.settings.tol * point.primal
         if point.slack > max(_SLACK_SHARE * allowed, decrement) and self._width > self._narrowest:
             factor = np.sqrt(_SLACK_AIM * allowed / point.slack)  # slack goes as the width squared

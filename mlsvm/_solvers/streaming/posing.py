@@ -1,7 +1,7 @@
 """Solve one machine for one set of costs by passes, and read off its `Solution`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -59,13 +59,19 @@ class Posing:
     solve_linear: SolveLinear
     settings: Settings
     team: Team
+    _underway: list[Attempt] = field(default_factory=list)
+
+    def note_progress(self) -> None:
+        """Tell the team how far the unfinished machines have come."""
+        gaps = [min(attempt.gap, attempt.likely_gap) for attempt in self._underway]
+        self.team.note_gap(self.team.current_thread(), len(gaps), sum(gaps) / max(len(gaps), 1))
 
     def two_class(self, number: int, place: int, features: Features) -> Asking[Solution]:
         """Solve a reduction's machine, which has a `place` in the guess."""
         problem, machines = self.problem, self.problem.strategy
         assert isinstance(machines, Machines)
-        signs = machines.code.take_machines(slice(number, number + 1)).matrix()[:, 0]
-        weights = np.ones(2) if machines.side_weights is None else machines.side_weights[number]
+        signed_weights = machines.take(slice(number, number + 1)).signed_weights()[:, 0]
+        signs, weights = np.sign(signed_weights), np.abs(signed_weights)
         is_hard = problem.costs.max() == np.inf
         loss = two_class_loss(machines.squared, is_hard)
         sides = np.where(signs == 0, -1, signs > 0).astype(np.int8)
@@ -89,8 +95,9 @@ class Posing:
 
         def train(objective: Objective, _multipliers: Floats | None) -> Solution:
             k, sides = objective.n_classes, objective.labels[problem.class_start[:-1]]
+            loss, weights = objective.formulation, np.ones(len(sides))
             machine = StreamedMachine(
-                features.feature_map, features.row_size, objective.formulation, k, sides, np.ones(k)
+                features.feature_map, features.row_size, loss, k, sides, weights
             )
             present = np.unique(problem.labels[objective.costs > 0]).tolist()
             return run([self._solve(machine, features, objective.costs.sum(), present)])[0]
@@ -113,11 +120,14 @@ class Posing:
             deadline=self.deadline,
             weights=self._start(features, outputs),
         )
+        self._underway.append(attempt)
         gathering, status = Gathering(attempt, self.solve_linear, self.team), Status.RUNNING
         if not machine.formulation.is_hard:  # which has few support vectors, if it has a solution
             status = yield from Descent(attempt, gathering.are_few).run()
         if status == Status.RUNNING:
             status = yield from gathering.run()
+        self._underway.remove(attempt)
+        self.note_progress()
         self.team.advance(status != Status.REACHED_MAX_TIME)
         return self._solution(features, attempt.weights, attempt.n_iter, attempt.gap, status)
 

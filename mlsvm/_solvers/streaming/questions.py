@@ -34,8 +34,8 @@ class StreamedMachine:
         One for a two-class machine, and otherwise `n_classes`.
     sides : ndarray
         For each of the rows' classes, its class in this machine, or -1 if it takes no part.
-    side_weights : ndarray of shape (n_classes,)
-        Factors on the costs.
+    weights : ndarray
+        For each of the rows' classes, the factor on its costs.
     """
 
     feature_map: FeatureMap
@@ -43,15 +43,15 @@ class StreamedMachine:
     formulation: Formulation
     n_outputs: int
     sides: NDArray[np.integer]
-    side_weights: Floats
+    weights: Floats
 
     @property
     def n_classes(self) -> int:
-        return len(self.side_weights)
+        return max(self.n_outputs, 2)
 
     def objective(self, labels: Indices, costs: Floats) -> Objective:
         sides = self.sides[labels].astype(np.intp)
-        costs = np.where(costs == np.inf, 1, costs) * self.side_weights[sides] * (sides >= 0)
+        costs = np.where(costs == np.inf, 1, costs) * self.weights[labels]
         return Objective(self.formulation, sides.clip(0), costs, self.n_classes)
 
     def scores(self, values: Any, coefficients: Floats) -> Floats:

@@ -125,7 +125,7 @@ class StreamedSolver:
                 self._settings,
                 self._team,
             )
-            run = partial(_in_shared_passes, partial(ask, costs=variant.costs[0]))
+            run = partial(_in_shared_passes, posing, partial(ask, costs=variant.costs[0]))
             if isinstance(problem.strategy, Machines):
                 solvers = map(posing.two_class, group, range(len(group)), features, strict=True)
                 solutions.append(stack_outputs(run(list(solvers))))
@@ -143,7 +143,7 @@ class StreamedSolver:
 
 
 def _in_shared_passes(
-    ask: Callable[[Sequence[Question]], list[Any]], solvers: list[Asking[Solution]]
+    posing: Posing, ask: Callable[[Sequence[Question]], list[Any]], solvers: list[Asking[Solution]]
 ) -> list[Solution]:
     """Run the solvers side by side, with one pass for the questions of them all."""
     answers: dict[int, Any] = dict.fromkeys(range(len(solvers)))
@@ -157,4 +157,5 @@ def _in_shared_passes(
                 solutions[place] = finished.value
         if not questions:
             return [solutions[place] for place in range(len(solvers))]
+        posing.note_progress()
         answers = dict(zip(questions, ask(list(questions.values())), strict=True))

@@ -8,8 +8,9 @@ from onnx import ModelProto, TensorProto, helper
 
 from mlsvm._model.model import UNDERFLOW, Model
 from mlsvm._version import __version__
-from mlsvm.export._onnx.decoding import along, class_scores, log_expit
+from mlsvm.export._onnx.decoding import along, class_scores, log_expit, with_ties
 from mlsvm.export._onnx.graph import DOUBLE, INT64, OPSET, Graph, Tensor, declare, element_type
+from mlsvm.export._onnx.matrices import multiply
 from mlsvm.export._onnx.raw_scores import raw_scores
 
 _VALUES_PER_BLOCK = 2**20  # in the largest tensor; the runtime keeps several such at once
@@ -31,31 +32,38 @@ class Classifier:
             [declare(scores, DOUBLE, [None, len(model.classes)])],
         )
         self.model, self.table = model, _scan_blocks(X, body, model.n_features, len(model.classes))
+        self.deciding = self.table
+        if model.costs is not None:
+            gains = multiply(-model.costs.T, _exp(self.table.then("Transpose")))
+            self.deciding = with_ties(gains, is_relative=True).then("Transpose")
 
     def labels(self, classes: NDArray[Any]) -> Tensor:
         """Return `predict`'s result, in the type of `classes`."""
         if self.model.is_multilabel:
             return (self.table > 0.0).cast(INT64)
         return self.table.graph.add(
-            "Gather", classes, self.table.then("ArgMax", axis=1, keepdims=0)
+            "Gather", classes, self.deciding.then("ArgMax", axis=1, keepdims=0)
         )
 
     def scores(self, dtype: type, reduce_two: bool) -> Tensor:
         """Return a column for each class, or with `reduce_two`, `decision_function`'s result."""
-        scores = self.table
+        scores = self.deciding
         if reduce_two and self.model.is_binary:
-            scores = self.table.then("Gather", 1, axis=1)
+            scores = self.deciding.then("Gather", 1, axis=1)
             if self.model.calibration:
-                scores = scores - self.table.then("Gather", 0, axis=1)
+                scores = scores - self.deciding.then("Gather", 0, axis=1)
         largest = float(np.finfo(dtype).max)
         return scores.then("Clip", -largest, largest).cast(element_type(dtype))
 
     def probabilities(self, dtype: type) -> Tensor:
         """Return `predict_proba`'s result."""
         logarithms = log_expit(self.table) if self.model.is_multilabel else self.table
-        # In older releases of ONNX Runtime, Exp never quite reaches zero.
-        is_positive = (logarithms > UNDERFLOW).cast(DOUBLE)
-        return (is_positive * logarithms.then("Exp")).cast(element_type(dtype))
+        return _exp(logarithms).cast(element_type(dtype))
+
+
+def _exp(logarithms: Tensor) -> Tensor:
+    """In older releases of ONNX Runtime, Exp alone never quite reaches zero."""
+    return (logarithms > UNDERFLOW).cast(DOUBLE) * logarithms.then("Exp")
 
 
 def output_shapes(model: Model, n_samples: Any) -> dict[str, list[Any]]:

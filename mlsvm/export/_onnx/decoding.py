@@ -99,8 +99,14 @@ def _calibration(decoder: Calibration, raw: Tensor, n_classes: int) -> Tensor:
             scores = scores - scores.then("Exp").sum().then("Log")
         case link:
             raise ValueError(f"The calibration {type(link).__name__} has no form in ONNX.")
+    return with_ties(scores)
+
+
+def with_ties(scores: Tensor, is_relative: bool = False) -> Tensor:
+    """Return what its namesake among the calibrations does."""
     highest = scores.pick(scores.argmax())
-    return (scores > highest - TIE).then("Where", highest, scores)
+    tie = TIE * highest.then("Abs") if is_relative else TIE
+    return (scores > highest - tie).then("Where", highest, scores)
 
 
 def _raise_to_top(scores: Tensor, winners: Tensor, n_classes: int) -> Tensor:
