@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ LONGEST_LABEL = 28
 _POINTS_PER_LINE = 12
 _POINTS_PER_TURNED_LINE = 18  # with room to spare, since long labels beside the axes narrow them
 _POINTS_PER_CHARACTER = 7
+_POINTS_BETWEEN_LABELS = 4
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -42,11 +44,23 @@ def shorten(label: Any, length: int = LONGEST_LABEL) -> str:
     return f"{text[: length // 2]}\N{HORIZONTAL ELLIPSIS}{text[len(text) - (length - 1) // 2 :]}"
 
 
+def is_number(value: Any) -> bool:
+    """Return whether a value is a quantity, which True and False are not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def format_value(value: Any) -> str:
+    """Return a parameter's or a feature's value as short text."""
+    return f"{value:.4g}" if isinstance(value, (float, np.floating)) else shorten(value)
+
+
 def label_ticks(axis: Any, labels: Sequence[str], anchor: int = 0) -> None:
     """Name the places 0, 1, ... along an axis: as many as have room, `anchor` among them."""
     is_horizontal = axis.axis_name == "x"
     room = size_in_points(axis.axes)[0 if is_horizontal else 1] / len(labels)
-    step = math.ceil((_POINTS_PER_TURNED_LINE if is_horizontal else _POINTS_PER_LINE) / room)
+    widest = max(map(len, labels)) * _POINTS_PER_CHARACTER + _POINTS_BETWEEN_LABELS
+    needed = min(widest, _POINTS_PER_TURNED_LINE) if is_horizontal else _POINTS_PER_LINE
+    step = math.ceil(needed / room)
     places = range(anchor % step, len(labels), step)
     shown = [labels[place] for place in places]
     is_crowded = is_horizontal and max(map(len, shown)) * _POINTS_PER_CHARACTER > room * step

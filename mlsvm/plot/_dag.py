@@ -6,7 +6,7 @@ middle of those classes, at a height of the number of matches left.
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from mlsvm._estimators.pairwise import DAGSVC
 from mlsvm._typing import Floats
 from mlsvm._unwrap import transform, unwrap
 from mlsvm.plot._canvas import AS_TEXT, axes_or_new, label_ticks, shorten, size_in_points
+from mlsvm.plot._commentary import describe_matches, write_matches
 
 _PATH_COLOR, _GRAPH_COLOR = "#d95f02", "0.7"
 _MOST_BOXED_CLASSES = 7
@@ -31,6 +32,8 @@ class DAGDisplay:
     """The graph of a `DAGSVC`, and the path that one sample takes through it.
 
     At each node the first class left meets the last. The path goes left if the first wins.
+    The matches are listed beside it. Those in which the lead changes, where the path turns, are in
+    bold, and are the only ones listed if there is no room for all.
     Use `from_estimator` to make one.
 
     Parameters
@@ -121,10 +124,12 @@ class DAGDisplay:
         if self.path is None:
             ax.set_yticks([])
             return self
+        nodes = _positions(self.path)
         (self.line_,) = ax.plot(
-            *_positions(self.path).T, "-o", color=_PATH_COLOR, lw=2.5, ms=7, markevery=[-1]
+            *nodes.T, "-o", color=_PATH_COLOR, lw=2.5, ms=7, markevery=[-1], clip_on=False
         )
-        label_ticks(ax.yaxis, self._describe_path(self.path)[::-1])
+        lines, changes = describe_matches(self.path, self.display_labels, self.margins)
+        write_matches(ax, nodes, lines, changes, _PATH_COLOR)
         winner_tick = ax.get_xticks().tolist().index(winner)
         ax.get_xticklabels()[winner_tick].set(color=_PATH_COLOR, weight="bold")
         return self
@@ -148,15 +153,6 @@ class DAGDisplay:
                 color = _PATH_COLOR if node in (self.path or ()) else _GRAPH_COLOR
                 box = {"boxstyle": "round", "facecolor": "white", "edgecolor": color}
                 ax.text(x, y, text, ha="center", va="center", size=8, bbox=box, **AS_TEXT)
-
-    def _describe_path(self, path: Sequence[tuple[int, int]]) -> list[str]:
-        names = [shorten(label, 16) for label in self.display_labels]
-        lines = []
-        for step, ((first, last), (next_first, _)) in enumerate(pairwise(path)):
-            winner, loser = (first, last) if next_first == first else (last, first)
-            margin = "" if self.margins is None else f" by {np.asarray(self.margins)[step]:.2f}"
-            lines.append(f"{names[winner]} beats {names[loser]}{margin}")
-        return [*lines, f"{names[path[-1][0]]} wins"]
 
 
 def _positions(nodes: Sequence[tuple[int, int]]) -> Floats:
