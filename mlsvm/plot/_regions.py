@@ -1,24 +1,30 @@
 """A picture of where in the plane each class wins."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
-from sklearn.utils import check_array, check_consistent_length, check_scalar, column_or_1d
+from scipy.sparse import csr_array
+from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
+from mlsvm._data.objects import Objects
 from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.fitted import fitted_model
 from mlsvm._typing import Floats, Indices
 from mlsvm._unwrap import transform, unwrap
-from mlsvm.plot._canvas import AS_TEXT, axes_or_new, class_colors, pyplot, shorten
+from mlsvm.plot._canvas import AS_TEXT, axes_or_new, class_colors, format_value, pyplot, shorten
+from mlsvm.plot._caption import add_caption
 from mlsvm.plot._margins import clearance
+from mlsvm.plot._slice import Slice
 
-_ROUNDING = 1e-6  # a transformer may compute in float32
+_ROUNDING = 1e-5  # a transformer may compute in float32
 _PADDING = 0.08  # around the points, as a share of their range
 _MOST_CLASSES_IN_LEGEND = 20
 _MOST_NAMED_REGIONS = 100
+_MOST_LISTED_VALUES = 6
 _MARGIN_STYLE = {"colors": "0.25", "linestyles": "dashed", "linewidths": 0.8}
 
 
@@ -27,7 +33,11 @@ class DecisionRegionDisplay:
     """The region of each class in a plane of two features, with margins and support vectors.
 
     The dashed margins enclose the places where a row of the region's class costs nothing in
-    training. So its support vectors lie on or outside them. Use `from_estimator` to make one.
+    training. So its support vectors lie on or outside them.
+
+    With more than two features the picture is a slice, and a caption says where the others are
+    held. The rows are projected onto it, so their places among its regions and margins do not tell
+    how the model treats them. Use `from_estimator` to make one.
 
     Parameters
     ----------
@@ -47,6 +57,8 @@ class DecisionRegionDisplay:
         Rows to ring.
     feature_names : (str, str), default=("", "")
         The labels of the axes.
+    held_values : dict, default=None
+        The value of each other feature, by name or position, if the picture is a slice.
 
     Attributes
     ----------
@@ -56,6 +68,8 @@ class DecisionRegionDisplay:
         The margins, if any are in view.
     scatter_, support_scatter_ : matplotlib.collections.PathCollection or None
         The rows, and the rings around the support vectors.
+    caption_ : matplotlib.text.Annotation or None
+        What the picture says of a slice.
     ax_ : matplotlib.axes.Axes
         The axes drawn on.
     figure_ : matplotlib.figure.Figure
@@ -70,6 +84,14 @@ class DecisionRegionDisplay:
     >>> model = OneVsOneSVC().fit(X[:, 2:], y)
     >>> DecisionRegionDisplay.from_estimator(model, X[:, 2:], y).response.shape
     (300, 300)
+
+    A slice of a model of all four features:
+
+    >>> model = OneVsOneSVC().fit(X, y)
+    >>> DecisionRegionDisplay.from_estimator(
+    ...     model, X, y, features=(2, 3), held_values={0: 6.5}
+    ... ).held_values
+    {0: 6.5, 1: 3.0}
     """
 
     xx0: Floats
@@ -81,6 +103,7 @@ class DecisionRegionDisplay:
     point_classes: Indices | None = None
     support_vectors: Floats | None = None
     feature_names: tuple[str, ...] = ("", "")
+    held_values: Mapping[Any, Any] | None = None
 
     @classmethod
     def from_estimator(
@@ -89,6 +112,8 @@ class DecisionRegionDisplay:
         X: Any,
         y: ArrayLike | None = None,
         *,
+        features: Sequence[int | str] | None = None,
+        held_values: Mapping[Any, Any] | None = None,
         grid_resolution: int = 300,
         margins: bool = True,
         support_vectors: bool = True,
@@ -100,18 +125,26 @@ class DecisionRegionDisplay:
         Parameters
         ----------
         estimator : estimator
-            Any of mlsvm's, fitted to two features, or a `Pipeline` or a search that holds one.
-        X : {array-like, sparse matrix} of shape (n_samples, 2)
-            The rows to draw, which also set the limits of the picture.
+            Any of mlsvm's, or a `Pipeline` or a search that holds one.
+        X : {array-like, sparse matrix, dataframe} of shape (n_samples, n_features)
+            The rows to draw, as `estimator` takes them. They also set the limits of the picture.
         y : array-like of shape (n_samples,), default=None
             Their labels, to colour them by.
+        features : pair of int or str, default=None
+            The numeric columns of X along the horizontal and the vertical axis, by position or by
+            name. Needed if there are more than two.
+        held_values : dict, default=None
+            Where to hold other columns, by position or by name. Those left out are held at their
+            median in X (the lower, if there are two), or if they are not numeric, at their most
+            frequent value. A value that is not numeric must occur in X.
         grid_resolution : int, default=300
             The number of points predicted along each axis.
         margins : bool, default=True
             Whether to draw the margins.
         support_vectors : bool, default=True
             Whether to ring the support vectors. Behind a `Pipeline`'s transformers, they can be
-            found only if X is the training rows.
+            found only if X is the training rows. With `n_landmarks`, the rings are the landmarks,
+            which are not rows, so they cannot be found there.
         legend : bool, default=True
             Whether to name the classes: in a legend up to 20, and on their regions up to 100.
         ax : matplotlib.axes.Axes, default=None
@@ -124,26 +157,32 @@ class DecisionRegionDisplay:
         """
         transformers, model = unwrap(estimator, BaseSVC, "one of mlsvm's estimators")
         check_scalar(grid_resolution, "grid_resolution", (int, np.integer), min_val=2)
-        points = check_array(X, accept_sparse=True, dtype=float, input_name="X")
-        if points.shape[1] != 2:
-            raise ValueError(f"Regions are drawn for 2 features, but X has {points.shape[1]}.")
-        points = _dense(points)
-        check_consistent_length(points, y)
-        xx0, xx1 = np.meshgrid(*(_span(column, grid_resolution) for column in points.T))
-        grid = transform(transformers, _table_like(X, xx0.ravel(), xx1.ravel()))
-        predicted = model.predict(grid)
-        if predicted.ndim > 1:
-            raise ValueError("A multilabel model has no regions, since its labels overlap.")
+        if not transformers and fitted_model(model).arrays.kernel.function == "precomputed":
+            raise ValueError("A precomputed kernel has no regions, since X holds no features.")
+        plane = Slice(X, features, held_values)
+        check_consistent_length(plane.points, y)
+        xx0, xx1 = np.meshgrid(*(_span(column, grid_resolution) for column in plane.points.T))
+        response, clearances = [], []
+        for block in plane.lift(np.column_stack([xx0.ravel(), xx1.ravel()])):
+            rows = transform(transformers, block)
+            predicted = model.predict(rows)
+            if predicted.ndim > 1:
+                raise ValueError("A multilabel model has no regions, since its labels overlap.")
+            response.append(_places(predicted, model.classes_))
+            if margins:
+                clearances.append(clearance(model, rows))
+        is_plain = features is None and not hasattr(X, "columns")
         display = cls(
             xx0=xx0,
             xx1=xx1,
-            response=_places(predicted, model.classes_).reshape(xx0.shape),
+            response=np.concatenate(response).reshape(xx0.shape),
             display_labels=model.classes_,
-            clearance=clearance(model, grid).reshape(xx0.shape) if margins else None,
-            points=points,
+            clearance=np.concatenate(clearances).reshape(xx0.shape) if margins else None,
+            points=plane.points,
             point_classes=None if y is None else _places(column_or_1d(y), model.classes_),
-            support_vectors=_support(transformers, model, X, points) if support_vectors else None,
-            feature_names=tuple(getattr(X, "columns", ("", ""))),
+            support_vectors=_support(transformers, model, X, plane) if support_vectors else None,
+            feature_names=("", "") if is_plain else tuple(map(_feature_label, plane.names)),
+            held_values=plane.held or None,
         )
         return display.plot(ax, legend=legend)
 
@@ -175,6 +214,7 @@ class DecisionRegionDisplay:
         ax.set(xlim=self.xx0[0, [0, -1]], ylim=self.xx1[[0, -1], 0])
         ax.set_xlabel(str(self.feature_names[0]), **AS_TEXT)
         ax.set_ylabel(str(self.feature_names[1]), **AS_TEXT)
+        self.caption_ = self._draw_caption(ax, self.held_values) if self.held_values else None
         if legend and len(colors) <= _MOST_CLASSES_IN_LEGEND:
             self._draw_legend(ax, colors, beside=has_own_figure)
         elif legend and len(colors) <= _MOST_NAMED_REGIONS:
@@ -194,6 +234,16 @@ class DecisionRegionDisplay:
                 *self.support_vectors.T, 3 * area, fc="none", ec="0.15", lw=area / 30, zorder=3
             )
 
+    def _draw_caption(self, ax: Any, held: Mapping[Any, Any]) -> Any:
+        listed = ", ".join(
+            f"{shorten(_feature_label(name))} = {format_value(value)}"
+            for name, value in islice(held.items(), _MOST_LISTED_VALUES)
+        )
+        if len(held) > _MOST_LISTED_VALUES:
+            listed += f" and {len(held) - _MOST_LISTED_VALUES:,} more"
+        remarks = [] if self.points is None else ["The points are projected onto the slice."]
+        return add_caption(ax, f"Slice at {listed}.", *remarks)
+
     def _draw_legend(self, ax: Any, colors: Floats, beside: bool) -> None:
         handles = [pyplot().Line2D([], [], marker="o", ls="", color=color) for color in colors]
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {"loc": "best"}
@@ -212,20 +262,14 @@ class DecisionRegionDisplay:
             ax.text(self.xx0[cell], self.xx1[cell], name, **style, **AS_TEXT)
 
 
-def _dense(X: Any) -> NDArray[Any]:
-    return X.toarray() if issparse(X) else np.asarray(X)
+def _feature_label(name: Any) -> str:
+    return name if isinstance(name, str) else f"feature {name}"
 
 
 def _span(values: Floats, n_points: int) -> Floats:
-    padding = _PADDING * np.ptp(values) or 1
-    return np.linspace(values.min() - padding, values.max() + padding, n_points)
-
-
-def _table_like(X: Any, *columns: Floats) -> Any:
-    """Return the columns as a table, with X's feature names if it has any."""
-    if hasattr(X, "columns"):
-        return type(X)(dict(zip(X.columns, columns, strict=True)))
-    return np.column_stack(columns)
+    lowest, highest = np.nanmin(values), np.nanmax(values)
+    padding = _PADDING * (highest - lowest) or 1
+    return np.linspace(lowest - padding, highest + padding, n_points)
 
 
 def _places(labels: NDArray[Any], classes: NDArray[Any]) -> Indices:
@@ -233,15 +277,17 @@ def _places(labels: NDArray[Any], classes: NDArray[Any]) -> Indices:
     return np.array([place_of.get(label, -1) for label in labels.tolist()])
 
 
-def _support(transformers: list[Any], model: Any, X: Any, points: Floats) -> Floats | None:
+def _support(transformers: list[Any], model: Any, X: Any, plane: Slice) -> Floats | None:
     """Return the support vectors in the plane, if they can be found."""
     if not hasattr(model, "support_vectors_"):  # a compact model
         return None
     if not transformers:
-        return _dense(model.support_vectors_).astype(float)
-    if not hasattr(model, "support_") or len(points) != fitted_model(model).n_samples:
+        return plane.project(model.support_vectors_)
+    if not hasattr(model, "support_") or len(plane.points) != fitted_model(model).n_samples:
         return None
-    vectors = _dense(model.support_vectors_)
-    rows = _dense(transform(transformers, X))[model.support_]
-    is_same = not vectors.size or np.allclose(rows, vectors, atol=_ROUNDING * abs(vectors).max())
-    return points[model.support_] if is_same else None
+    vectors = csr_array(model.support_vectors_, dtype=float)  # as a wide table cannot be dense
+    if vectors.size:
+        rows = csr_array(Objects(transform(transformers, X)).take(model.support_), dtype=float)
+        if abs(rows - vectors).max() > _ROUNDING * abs(vectors).max():
+            return None
+    return plane.points[model.support_]
