@@ -1,9 +1,10 @@
 """The data sets. Public ones are unpacked from Debian's packages on first use, and cached.
 
-Credit: dna, satimage, letter and shuttle (Statlog) and vowel (David Deterding) are from the UCI
-Machine Learning Repository, by way of the R package mlbench by Friedrich Leisch and Evgenia
-Dimitriadou. Fashion-MNIST is by Zalando Research, and WordNet 3.0 by Princeton University. Iris
-(R. A. Fisher) and digits (E. Alpaydin and C. Kaynak) come with scikit-learn.
+Credit: dna, satimage, letter, shuttle and vehicle (Statlog), vowel (David Deterding), glass, sonar,
+ionosphere and soybean are from the UCI Machine Learning Repository, by way of the R package mlbench
+by Friedrich Leisch and Evgenia Dimitriadou. Fashion-MNIST is by Zalando Research, and WordNet 3.0
+by Princeton University. Iris (R. A. Fisher), digits (E. Alpaydin and C. Kaynak), wine (M. Forina)
+and breast cancer (W. Wolberg, N. Street and O. Mangasarian) come with scikit-learn.
 """
 
 import gzip
@@ -57,16 +58,41 @@ def _debian_package(name: str) -> Iterator[Path]:
 
 
 @cached
-def _mlbench(table: str, n_train: int, label: str, drop: tuple[str, ...] = ()) -> Split:
+def _mlbench(table: str, label: str, drop: tuple[str, ...] = ()) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that have no missing values."""
     import rdata
 
     with _debian_package("r-cran-mlbench") as root, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Unknown encoding")
-        frame = rdata.read_rda(next(root.rglob(f"{table}.rda")))[table]
+        frame = rdata.read_rda(next(root.rglob(f"{table}.rda")))[table].dropna()
     X = np.array(frame.drop(columns=[label, *drop]), dtype=float, order="C")
+    return X, np.array(frame[label].cat.codes, dtype=int)
+
+
+# Whole tables, with each feature in its own units.
+TABLES = {
+    "iris": partial(datasets.load_iris, return_X_y=True),
+    "wine": partial(datasets.load_wine, return_X_y=True),
+    "breast cancer": partial(datasets.load_breast_cancer, return_X_y=True),
+    "digits": partial(datasets.load_digits, return_X_y=True),
+    "glass": partial(_mlbench, "Glass", "Type"),
+    "vehicle": partial(_mlbench, "Vehicle", "Class"),
+    "vowel": partial(_mlbench, "Vowel", "Class", drop=("V1",)),  # V1 is the speaker
+    "dna": partial(_mlbench, "DNA", "Class"),
+    "satimage": partial(_mlbench, "Satellite", "classes"),
+    "letter": partial(_mlbench, "LetterRecognition", "lettr"),
+    "shuttle": partial(_mlbench, "Shuttle", "Class"),
+    "sonar": partial(_mlbench, "Sonar", "Class"),
+    "ionosphere": partial(_mlbench, "Ionosphere", "Class"),
+    "soybean": partial(_mlbench, "Soybean", "Class"),
+}
+
+
+def _as_published(name: str, n_train: int) -> Split:
+    X, y = TABLES[name]()
     if not np.isin(X, (0, 1)).all():  # the published accuracies leave binary features as they are
         X = MinMaxScaler((-1, 1)).fit(X[:n_train]).transform(X)
-    return _cut(X, np.array(frame[label].cat.codes, dtype=int), n_train)
+    return _cut(X, y, n_train)
 
 
 @cached
@@ -101,13 +127,13 @@ def _wordnet() -> Split:
 
 
 SOURCES = {
-    "iris": lambda: _hold_out(*datasets.load_iris(return_X_y=True)),
-    "digits": lambda: _hold_out(*datasets.load_digits(return_X_y=True)),
-    "dna": partial(_mlbench, "DNA", 2000, "Class"),
-    "satimage": partial(_mlbench, "Satellite", 4435, "classes"),
-    "letter": partial(_mlbench, "LetterRecognition", 15_000, "lettr"),
-    "shuttle": partial(_mlbench, "Shuttle", 43_500, "Class"),
-    "vowel": partial(_mlbench, "Vowel", 528, "Class", drop=("V1",)),  # V1 is the speaker
+    "iris": lambda: _hold_out(*TABLES["iris"]()),
+    "digits": lambda: _hold_out(*TABLES["digits"]()),
+    "dna": partial(_as_published, "dna", 2000),
+    "satimage": partial(_as_published, "satimage", 4435),
+    "letter": partial(_as_published, "letter", 15_000),
+    "shuttle": partial(_as_published, "shuttle", 43_500),
+    "vowel": partial(_as_published, "vowel", 528),  # the first 8 of 15 speakers, 66 rows each
     "fashion": _fashion,
     "wordnet": _wordnet,
 }

@@ -16,6 +16,7 @@ from benchmarks.data import Split
 from benchmarks.measure import MEGABYTE, Bench, Result, times_of
 from benchmarks.problems import GEN, LLW, OVO, Problem
 from benchmarks.report import Row, duration, number, ratio
+from benchmarks.tuning import tuning
 
 DECODINGS = "hamming", "euclidean", "hinge", "exponential", "logistic", "linear"
 
@@ -350,6 +351,7 @@ STUDIES = [
     decoding,
     calibration,
     strategies,
+    tuning,
     blas,
     landmarks,
     millions,

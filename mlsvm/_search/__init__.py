@@ -4,6 +4,10 @@ A *path* is the candidates that differ only in C. They share kernel values, and 
 the solution before it. A *job* is the paths and folds that have further work in common.
 
 ``search``         the estimator: read the arguments, run the jobs, report, refit
+``automatic``      choose C and gamma where there is no grid, round by round
+``data_scale``     the units of C and gamma that suit the data
+``sampling``       draw ``n_iter`` candidates that still form paths
+``trials``         run a round of candidates, and keep the outcomes of all rounds
 ``plan``           group the candidates into paths, and the paths and folds into jobs
 ``runner``         run the jobs on this thread, a team, joblib's processes or a Dask cluster
 ``jobs``           one job: preprocess, train, score; or fit plainly where nothing can be shared

@@ -1,13 +1,14 @@
 """The outcomes of all fits, laid out as `GridSearchCV`'s ``cv_results_``."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlsvm._search.outcomes import Failure, Outcome
+from mlsvm._search.plan import Candidate
 from mlsvm._typing import Floats
 
 
@@ -17,22 +18,30 @@ def metric_names(outcomes: Sequence[Outcome]) -> list[str] | None:
     return next((list(named) for named in scores if isinstance(named, dict)), None)
 
 
+def score_table(
+    outcomes: Sequence[Outcome], side: str, metric: str, error_score: float | str
+) -> Floats:
+    """Return a row of scores for each candidate, with a column for each fold."""
+
+    def score_of(outcome: Outcome) -> float | str:
+        scores = outcome.scores[side]
+        score = scores[metric] if isinstance(scores, dict) else scores
+        return error_score if isinstance(score, Failure) else score
+
+    return _table(outcomes, score_of)
+
+
 def tabulate(
-    candidates: list[dict[str, Any]], outcomes: Sequence[Outcome], error_score: float | str
+    candidates: list[Candidate], outcomes: Sequence[Outcome], error_score: float | str
 ) -> dict[str, Any]:
     """Return ``cv_results_``."""
-    outcomes = sorted(outcomes, key=lambda outcome: (outcome.candidate, outcome.fold))
     results: dict[str, Any] = {}
-
-    def as_table(values: list[Any]) -> Floats:
-        values = [error_score if isinstance(value, Failure) else value for value in values]
-        return np.array(values, float).reshape(len(candidates), -1)
 
     def summarise(key: str, table: Floats) -> None:
         results[f"mean_{key}"], results[f"std_{key}"] = table.mean(axis=1), table.std(axis=1)
 
-    summarise("fit_time", as_table([outcome.fit_time for outcome in outcomes]))
-    summarise("score_time", as_table([outcome.score_time for outcome in outcomes]))
+    summarise("fit_time", _table(outcomes, lambda outcome: outcome.fit_time))
+    summarise("score_time", _table(outcomes, lambda outcome: outcome.score_time))
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
         results[f"param_{name}"] = _parameter_column(candidates, name)
     results["params"] = candidates
@@ -40,8 +49,7 @@ def tabulate(
     for metric in metric_names(outcomes) or ["score"]:
         for side in outcomes[0].scores:
             key = f"{side}_{metric}"
-            scores = (outcome.scores[side] for outcome in outcomes)
-            table = as_table([s[metric] if isinstance(s, dict) else s for s in scores])
+            table = score_table(outcomes, side, metric, error_score)
             results |= {f"split{fold}_{key}": column for fold, column in enumerate(table.T)}
             summarise(key, table)
             means = results[f"mean_{key}"]
@@ -54,7 +62,12 @@ def tabulate(
     return results
 
 
-def _parameter_column(candidates: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
+def _table(outcomes: Sequence[Outcome], value_of: Callable[[Outcome], Any]) -> Floats:
+    outcomes = sorted(outcomes, key=lambda outcome: (outcome.candidate, outcome.fold))
+    return np.array(list(map(value_of, outcomes)), float).reshape(-1, 1 + outcomes[-1].fold)
+
+
+def _parameter_column(candidates: list[Candidate], name: str) -> np.ma.MaskedArray:
     """Return each candidate's value, masked where it has none."""
     values = {i: candidate[name] for i, candidate in enumerate(candidates) if name in candidate}
     are_numbers = all(

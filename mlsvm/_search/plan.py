@@ -21,6 +21,8 @@ from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from mlsvm._native.team import Team
 from mlsvm._search.dataset import Dataset, Fold
 
+type Candidate = dict[str, Any]
+
 _MOST_FOLDS_TOGETHER = 10  # by then nearly every kernel value is a shared one
 _LEAST_OVERLAP = 0.7  # below this, carrying the other folds' rows costs what sharing saves
 
@@ -71,14 +73,23 @@ def last_step(estimator: Any) -> Any:
     return estimator.steps[-1][1] if type(estimator) is Pipeline and estimator.steps else estimator
 
 
-def configure(estimator: Any, parameters: dict[str, Any]) -> Any:
+def name_in(estimator: Any, parameter: str) -> str:
+    """Return the name by which the whole estimator knows a parameter of its model."""
+    step = _last_name(estimator)
+    return parameter if step is None else f"{step}__{parameter}"
+
+
+def _last_name(estimator: Any) -> str | None:
+    return None if last_step(estimator) is estimator else estimator.steps[-1][0]
+
+
+def configure(estimator: Any, parameters: Candidate) -> Any:
     """Return an unfitted copy with these parameters, which may be estimators themselves."""
     return clone(estimator).set_params(**clone(parameters, safe=False))
 
 
-def find_paths(estimator: Any, candidates: list[dict[str, Any]]) -> list[GridPath]:
-    step = None if last_step(estimator) is estimator else estimator.steps[-1][0]
-    c_name = "C" if step is None else f"{step}__C"
+def find_paths(estimator: Any, candidates: list[Candidate]) -> list[GridPath]:
+    step, c_name = _last_name(estimator), name_in(estimator, "C")
     groups = defaultdict(list)
     for number, candidate in enumerate(candidates):
         others = {name: value for name, value in candidate.items() if name != c_name}
@@ -123,7 +134,7 @@ def _can_follow_path(model: Any) -> bool:
     return is_convex and not may_stop_early and is_our_own
 
 
-def _preprocessing(pipeline: Pipeline, candidate: dict[str, Any], step: str) -> Hashable:
+def _preprocessing(pipeline: Pipeline, candidate: Candidate, step: str) -> Hashable:
     earlier = {name: value for name, value in candidate.items() if name.split("__")[0] != step}
     if get_config()["enable_metadata_routing"]:  # each model has its own requests
         earlier[step] = candidate.get(step)

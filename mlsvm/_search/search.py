@@ -1,31 +1,39 @@
 """The search estimator."""
 
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from time import perf_counter
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
-from sklearn.utils import indexable
+from sklearn.utils import check_random_state, indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from mlsvm._cluster.chunks import is_dask_collection
 from mlsvm._estimators import parameters as valid
+from mlsvm._estimators.base import BaseSVC
 from mlsvm._estimators.parameters import Requirement, check_parameter, is_among, is_number
-from mlsvm._estimators.progress_bars import progress_bar
-from mlsvm._search.cv_results import metric_names, tabulate
+from mlsvm._search.automatic import climb, draw_around
+from mlsvm._search.cv_results import metric_names, score_table, tabulate
+from mlsvm._search.data_scale import DataScale
 from mlsvm._search.dataset import Dataset, Fold, count_rows
 from mlsvm._search.jobs import JobContext
-from mlsvm._search.outcomes import report_failures
-from mlsvm._search.plan import configure, find_paths
-from mlsvm._search.runner import Runner
+from mlsvm._search.outcomes import Outcome, report_failures
+from mlsvm._search.plan import configure, last_step, name_in
+from mlsvm._search.sampling import Space, draw_candidates, has_distribution, read_spaces
 from mlsvm._search.scoring import Scorers
+from mlsvm._search.trials import Trials
+from mlsvm._typing import Floats
 
 _REQUIREMENTS = {
     "estimator": Requirement("an estimator", lambda value: hasattr(value, "fit")),
+    "n_iter": valid.optional(
+        Requirement("an integer of at least 1", lambda n: valid.is_integer(n) and n >= 1)
+    ),
+    "random_state": valid.SEED,
     "n_jobs": valid.N_JOBS,
     "refit": Requirement(
         "True, False, a metric's name or a callable",
@@ -48,12 +56,22 @@ class PathSearchCV(GridSearchCV):
     preprocessing, the folds share them too, if they fit in `cache_size` and gamma is not
     ``"scale"``.
 
+    It can also choose the candidates: with no grid, around the data's scale; and with `n_iter`, at
+    random.
+
     Parameters
     ----------
     estimator : estimator
         One of mlsvm's, or a `Pipeline` that ends in one. Any other is searched plainly.
-    param_grid : dict or list of dicts
-        The values to try for each parameter.
+    param_grid : dict or list of dicts, default=None
+        The values to try for each parameter. With `n_iter`, any may be a distribution, which has an
+        ``rvs`` method as those of ``scipy.stats`` do. None searches C and any gamma of an mlsvm
+        estimator, as the Notes describe.
+    n_iter : int, default=None
+        How many candidates to draw; lists alone give no more than their combinations. They come in
+        runs of about ``sqrt(n_iter)`` that differ only in C. None tries the whole grid.
+    random_state : int or RandomState, default=None
+        Seeds the draws of `n_iter`. None gives the same ones on every run.
     scoring : str, callable, list, tuple or dict, default=None
         One scorer or several. None is the estimator's `score`.
     n_jobs : int, default=None
@@ -66,7 +84,7 @@ class PathSearchCV(GridSearchCV):
     cv : int, splitter or iterable of splits, default=None
         None is five stratified folds.
     verbose : bool or int, default=0
-        Whether to show a progress bar.
+        Whether to show a progress bar. With no grid, each round has one.
     pre_dispatch : int or str, default="2*n_jobs"
         How many parts joblib may queue.
     error_score : "raise" or float, default=np.nan
@@ -89,6 +107,14 @@ class PathSearchCV(GridSearchCV):
 
     Notes
     -----
+    With no grid, gamma is counted in units that make the kernel's argument about 1, and C in units
+    of the inverse variance of the rows in the kernel's feature space. The search starts from C in
+    {2, 32, 512} and gamma in {1/4, 4}. It widens that grid by factors of 16 while the best point
+    is on its edge, and then does the same with factors of 4 in C and 2 in gamma. C stays from
+    ``2**-7`` to ``2**21`` units, and gamma from ``2**-10`` to ``2**14``. Of several metrics it
+    follows the one that `refit` names, or else the first. With `n_iter` it draws instead, from
+    ``2**-3`` to ``2**13`` units of C and ``2**-6`` to ``2**4`` of gamma.
+
     Where a fit's result depends on its start, it starts cold: with `max_iter` or `max_time`, and
     with the sigmoid kernel or a polynomial one of negative `coef0`. A precomputed or callable
     kernel is taken to be positive semi-definite. scikit-learn's callbacks are not supported.
@@ -100,9 +126,46 @@ class PathSearchCV(GridSearchCV):
     >>> grid = {"C": [0.01, 1, 100], "gamma": [0.1, 10]}
     >>> PathSearchCV(OneVsOneSVC(), grid).fit(*load_iris(return_X_y=True)).best_params_
     {'C': 1, 'gamma': 0.1}
+    >>> PathSearchCV(OneVsOneSVC()).fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 8.0, 'gamma': 0.0625}
     """
 
     __module__ = "mlsvm"  # so that pickles name only the public class
+
+    # For pickles that lack these parameters.
+    n_iter: int | None = None
+    random_state: int | np.random.RandomState | None = None
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Space | Sequence[Space] | None = None,
+        *,
+        n_iter: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        scoring: str | Callable[..., Any] | Iterable[str] | Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        cv: Any = None,
+        verbose: bool | int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | Literal["raise"] = np.nan,
+        return_train_score: bool = False,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.n_iter = n_iter
+        self.random_state = random_state
 
     @property
     def set_callbacks(self) -> Any:
@@ -111,7 +174,7 @@ class PathSearchCV(GridSearchCV):
             "PathSearchCV does not support callbacks. For a bar, set verbose=True."
         )
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> PathSearchCV:
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold, and refit the best.
 
         Parameters
@@ -142,16 +205,18 @@ class PathSearchCV(GridSearchCV):
         X, y = indexable(X, y)
         data, split_params = self._route(X, y, params, scoring)
         folds = self._deal_folds(data, split_params)
-        candidates = list(ParameterGrid(self.param_grid))
-        if not candidates or not folds:
-            raise ValueError("No fits were performed, since param_grid or cv is empty.")
+        if not folds:
+            raise ValueError("No fits were performed, since cv is empty.")
 
         sides = ("test", "train") if self.return_train_score else ("test",)
         context = JobContext(data, scoring, sides, get_config())
-        paths, n_fits = find_paths(self.estimator, candidates), len(candidates) * len(folds)
-        title = type(self).__name__
-        with progress_bar(n_fits, title, "fit") if self.verbose else nullcontext() as bar:
-            outcomes = Runner(context, self.pre_dispatch, bar).run(paths, folds, self.n_jobs)
+        title = type(self).__name__ if self.verbose else None
+        trials = Trials(self.estimator, context, folds, self.n_jobs, self.pre_dispatch, title)
+        if self.param_grid is None:
+            self._try_around_scale(trials)
+        else:
+            self._try_grid(trials)
+        candidates, outcomes = trials.candidates, trials.outcomes
         report_failures(outcomes, self.error_score)
         results, metrics = tabulate(candidates, outcomes, self.error_score), metric_names(outcomes)
         if self.refit or metrics is None:
@@ -161,6 +226,42 @@ class PathSearchCV(GridSearchCV):
         self.cv_results_, self.scorer_ = results, scoring.scorer
         self.multimetric_, self.n_splits_ = metrics is not None, len(folds)
         return self
+
+    def _rng(self) -> np.random.RandomState:
+        return check_random_state(0 if self.random_state is None else self.random_state)
+
+    def _try_grid(self, trials: Trials) -> None:
+        spaces = read_spaces(self.param_grid)
+        if self.n_iter is not None:
+            c_name = name_in(self.estimator, "C")
+            trials.run(draw_candidates(spaces, self.n_iter, c_name, self._rng()))
+        elif has_distribution(spaces):
+            raise ValueError(
+                "param_grid has a distribution, so set n_iter to the number of candidates to draw."
+            )
+        else:
+            trials.run(list(ParameterGrid(spaces)))
+
+    def _try_around_scale(self, trials: Trials) -> None:
+        if not isinstance(model := last_step(self.estimator), BaseSVC):
+            raise ValueError(
+                "With no param_grid, the estimator must be one of mlsvm's, or a plain Pipeline "
+                f"that ends in one. Give a param_grid to search {type(model).__name__}."
+            )
+        largest = max(trials.folds, key=lambda fold: len(fold.train))
+        scale = DataScale(self.estimator, trials.context.data, largest)
+        if self.n_iter is None:
+            climb(scale, lambda candidates: self._guiding_scores(trials.run(candidates)))
+        else:
+            trials.run(draw_around(scale, self.n_iter, self._rng()))
+
+    def _guiding_scores(self, outcomes: list[Outcome]) -> Floats:
+        """Return each candidate's mean of the metric that `refit` names, or else of the first."""
+        metrics = metric_names(outcomes)
+        metric = self._deciding_metric(metrics)
+        if metrics and metric not in metrics:
+            metric = metrics[0]
+        return score_table(outcomes, "test", metric, self.error_score).mean(axis=1)
 
     def _route(
         self, X: Any, y: Any, params: dict[str, Any], scoring: Scorers
