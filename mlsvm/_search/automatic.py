@@ -20,11 +20,12 @@ _COARSE_STEP = 4
 _FIRST_CS = (1, 5, 9)  # from a soft margin to a nearly hard one; higher values are slow
 _FIRST_GAMMAS = (-2, 2)
 _WIDENING = [(-_COARSE_STEP, 0), (_COARSE_STEP, 0), (0, -_COARSE_STEP), (0, _COARSE_STEP)]
-_REFINING = list(product((-2, 0, 2), (-1, 0, 1)))  # scores are more sensitive to gamma than to C
+# Scores are more sensitive to gamma than to C. Only two gammas, since each needs its own kernel.
+_REFINING = list(product((-2, 0, 2), (-1, 1)))
 
-# Below the lowest, every row is a support vector, and the kernel is as good as linear. The highest
-# leave room for a feature that tells much but is a hundred times narrower than the others.
-_LOWEST, _HIGHEST = Octaves(C=-7, gamma=-10), Octaves(C=21, gamma=14)
+# Below the lowest, every row is a support vector, and the kernel is as good as linear. Beyond the
+# highest C, fits are slow and gain little. The highest gamma sees a 128th of the data's width.
+_LOWEST, _HIGHEST = Octaves(C=-7, gamma=-8), Octaves(C=15, gamma=14)
 
 # Random draws cannot widen, so they cover the first grid and about a coarse step around it.
 _LOWEST_DRAWN, _HIGHEST_DRAWN = Octaves(C=-3, gamma=-6), Octaves(C=13, gamma=4)
@@ -39,7 +40,9 @@ def climb(scale: DataScale, evaluate: Callable[[list[Candidate]], Floats]) -> No
     scores: dict[Octaves, float] = {}
 
     def try_new(points: Iterable[Octaves]) -> bool:
-        new = sorted({point for point in points if _is_allowed(point, scale)} - scores.keys())
+        if not scale.varies_gamma:
+            points = (point._replace(gamma=0) for point in points)
+        new = sorted(set(filter(_is_in_bounds, points)) - scores.keys())
         if new:  # in that order, a tie goes to the most regular
             means = evaluate([scale.candidate(point) for point in new])
             scores.update(zip(new, np.where(np.isnan(means), -np.inf, means), strict=True))
@@ -51,8 +54,7 @@ def climb(scale: DataScale, evaluate: Callable[[list[Candidate]], Floats]) -> No
             return []
         return [Octaves(best.C + up, best.gamma + across) for up, across in steps]
 
-    gammas = _FIRST_GAMMAS if scale.varies_gamma else (0,)
-    try_new(Octaves(C, gamma) for C in _FIRST_CS for gamma in gammas)
+    try_new(Octaves(C, gamma) for C in _FIRST_CS for gamma in _FIRST_GAMMAS)
     for steps in (_WIDENING, _REFINING):
         while try_new(around_best(steps)):
             pass
@@ -68,6 +70,5 @@ def draw_around(scale: DataScale, n_iter: int, rng: RandomState) -> list[Candida
     return [scale.candidate(point) for point in points]
 
 
-def _is_allowed(point: Octaves, scale: DataScale) -> bool:
-    lowest, highest = (_LOWEST.gamma, _HIGHEST.gamma) if scale.varies_gamma else (0, 0)
-    return _LOWEST.C <= point.C <= _HIGHEST.C and lowest <= point.gamma <= highest
+def _is_in_bounds(point: Octaves) -> bool:
+    return _LOWEST.C <= point.C <= _HIGHEST.C and _LOWEST.gamma <= point.gamma <= _HIGHEST.gamma

@@ -5,11 +5,12 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import issparse, safely_cast_index_arrays
 from sklearn.base import clone
 from sklearn.metrics.pairwise import linear_kernel, pairwise_distances, pairwise_kernels
 
 from mlsvm._cluster.chunks import in_memory
+from mlsvm._data.used_columns import UsedColumns
 from mlsvm._estimators.parameters import check_parameters
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import read_sample_weight
@@ -68,15 +69,19 @@ class DataScale:
         if gamma not in self._c_units:
             self._c_units[gamma] = _unit_for(self._mean_weight * _variance(self._gram(gamma)))
         values = {"C": self._c_units[gamma] * 2.0**point.C, "gamma": gamma}
-        return {name_in(self._estimator, k): v for k, v in values.items() if v is not None}
+        return {name_in(self._estimator, k): float(v) for k, v in values.items() if v is not None}
 
     def _read(self, model: Any, sample: Any) -> Any:
         X = read_samples(clone(model), sample, model.kernel, reset=True)
         if callable(model.kernel):
             return X.take(np.arange(X.shape[0]))
         X = X.astype(float)
-        may_move = self._kernel.takes_distances or model.kernel == "linear"
-        return X - X[0] if may_move and not issparse(X) else X  # or rounding might hide the spread
+        if issparse(X):  # scikit-learn needs 32-bit indices, and memory for every column
+            X = UsedColumns(X).narrow(X)
+            X.indices, X.indptr = safely_cast_index_arrays(X)
+        elif self._kernel.takes_distances or model.kernel == "linear":
+            X -= X[0]  # far from the origin, rounding would hide the spread
+        return X
 
     def _find_gamma_unit(self) -> float:
         """On standardised features, this is about ``gamma="scale"``."""

@@ -111,7 +111,7 @@ class PathSearchCV(GridSearchCV):
     of the inverse variance of the rows in the kernel's feature space. The search starts from C in
     {2, 32, 512} and gamma in {1/4, 4}. It widens that grid by factors of 16 while the best point
     is on its edge, and then does the same with factors of 4 in C and 2 in gamma. C stays from
-    ``2**-7`` to ``2**21`` units, and gamma from ``2**-10`` to ``2**14``. Of several metrics it
+    ``2**-7`` to ``2**15`` units, and gamma from ``2**-8`` to ``2**14``. Of several metrics it
     follows the one that `refit` names, or else the first. With `n_iter` it draws instead, from
     ``2**-3`` to ``2**13`` units of C and ``2**-6`` to ``2**4`` of gamma.
 
