@@ -14,6 +14,7 @@ the solution before it. A *job* is the paths and folds that have further work in
 ``shared_folds``   solve a path for several folds at once
 ``shared_scores``  score new rows for all of a path's Cs at once
 ``splits``         a fold's two sides, after any preprocessing
+``kept_splits``    keep those from round to round
 ``dataset``        the caller's arrays, and the parts of them in a fold
 ``scoring``        call the scorers
 ``outcomes``       how a candidate did on a fold, and how its failures are told

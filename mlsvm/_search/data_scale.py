@@ -11,14 +11,12 @@ from sklearn.metrics.pairwise import linear_kernel, pairwise_distances, pairwise
 
 from mlsvm._cluster.chunks import in_memory
 from mlsvm._data.used_columns import UsedColumns
-from mlsvm._estimators.parameters import check_parameters
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.targets import read_sample_weight
 from mlsvm._kernels.gram import read_kernel_values
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel
-from mlsvm._search.dataset import Dataset, Fold, count_rows
+from mlsvm._search.dataset import Dataset, count_rows
 from mlsvm._search.plan import Candidate, last_step, name_in
-from mlsvm._search.splits import PreprocessedSplit, Split
 from mlsvm._typing import Floats, Indices
 
 _MOST_ROWS = 128  # their 8,000 pairs are plenty for a unit that is rounded to a power of two
@@ -33,7 +31,7 @@ class Octaves(NamedTuple):
 
 
 class DataScale:
-    """Turns `Octaves` into parameters, by a sample of one fold's training rows.
+    """Turns `Octaves` into parameters, by a sample of rows that the model would be fitted to.
 
     The unit of gamma makes the kernel's argument about 1. That of C is the inverse of the rows'
     variance in the kernel's feature space, so it is found anew for each gamma. That straightens the
@@ -45,11 +43,8 @@ class DataScale:
         Whether gamma can do anything that C cannot.
     """
 
-    def __init__(self, estimator: Any, data: Dataset, fold: Fold) -> None:
+    def __init__(self, estimator: Any, train: Dataset) -> None:
         model = last_step(estimator)
-        check_parameters(model)
-        kind = Split if model is estimator else PreprocessedSplit
-        train = kind(data, fold, estimator).for_fitting()
         given = in_memory(train.fit_params.get("sample_weight"))
         weights = read_sample_weight(given, count_rows(train.X))
         rows = _spaced_rows(weights)

@@ -5,7 +5,7 @@ was. If it was no candidate's, the error ends the search.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -16,12 +16,13 @@ from mlsvm._estimators.fitted import fitted_model
 from mlsvm._estimators.teams import lending, lent_or_new_team, lent_team
 from mlsvm._native.team import Team
 from mlsvm._search.dataset import Dataset
+from mlsvm._search.kept_splits import KeptSplits
 from mlsvm._search.outcomes import Failure, Outcome, Scores, raise_unless_explained
 from mlsvm._search.plan import GridPath, Job, last_step
 from mlsvm._search.scoring import Scorers
 from mlsvm._search.shared_folds import solve_together
 from mlsvm._search.shared_scores import ScoredSVC, score_together
-from mlsvm._search.splits import PreprocessedSplit, Split
+from mlsvm._search.splits import Split
 from mlsvm._solvers.problem import Solution
 
 
@@ -33,15 +34,16 @@ class JobContext:
     scoring: Scorers
     sides: tuple[str, ...]
     config: dict[str, Any]
+    kept: KeptSplits = field(default_factory=KeptSplits)
 
 
 def run_job(context: JobContext, job: Job) -> list[Outcome]:
     """Return an outcome for each of the job's candidates on each of its folds."""
     with config_context(**context.config):
         started, first = perf_counter(), job.paths[0]
-        kind = Split if first.preprocessing is None else PreprocessedSplit
+        make_split = Split if first.preprocessing is None else context.kept.split
         try:
-            splits = [kind(context.data, fold, first.estimator) for fold in job.folds]
+            splits = [make_split(context.data, fold, first.estimator) for fold in job.folds]
         except context.scoring.tolerated as error:
             return _repeat_plainly(context, job, error)
         preprocessing_time = perf_counter() - started

@@ -1,6 +1,7 @@
 """The search estimator."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Literal, Self
@@ -21,10 +22,12 @@ from mlsvm._search.cv_results import metric_names, score_table, tabulate
 from mlsvm._search.data_scale import DataScale
 from mlsvm._search.dataset import Dataset, Fold, count_rows
 from mlsvm._search.jobs import JobContext
+from mlsvm._search.kept_splits import KeptSplits
 from mlsvm._search.outcomes import Outcome, report_failures
 from mlsvm._search.plan import configure, last_step, name_in
 from mlsvm._search.sampling import Space, draw_candidates, has_distribution, read_spaces
 from mlsvm._search.scoring import Scorers
+from mlsvm._search.splits import Split
 from mlsvm._search.trials import Trials
 from mlsvm._typing import Floats
 
@@ -248,8 +251,12 @@ class PathSearchCV(GridSearchCV):
                 "With no param_grid, the estimator must be one of mlsvm's, or a plain Pipeline "
                 f"that ends in one. Give a param_grid to search {type(model).__name__}."
             )
-        largest = max(trials.folds, key=lambda fold: len(fold.train))
-        scale = DataScale(self.estimator, trials.context.data, largest)
+        valid.check_parameters(model)
+        kept = KeptSplits(model.cache_size * 2**20)  # only the model's parameters will vary
+        trials.context = replace(trials.context, kept=kept)
+        make_split = Split if model is self.estimator else kept.split
+        data, largest = trials.context.data, max(trials.folds, key=lambda fold: len(fold.train))
+        scale = DataScale(self.estimator, make_split(data, largest, self.estimator).for_fitting())
         if self.n_iter is None:
             climb(scale, lambda candidates: self._guiding_scores(trials.run(candidates)))
         else:

@@ -22,10 +22,9 @@ from sklearn.svm import SVC
 from mlsvm import OneVsOneSVC, OneVsRestSVC, PathSearchCV
 from mlsvm._search.automatic import climb
 from mlsvm._search.data_scale import DataScale, Octaves
-from mlsvm._search.dataset import Dataset, Fold
+from mlsvm._search.dataset import Dataset
 
 X, y = overlapping_classes()
-ROWS = np.arange(len(y))
 MODEL = OneVsOneSVC()
 
 
@@ -38,8 +37,7 @@ def tried(fitted):
 
 
 def units(estimator=MODEL, rows=X, **params):
-    scale = DataScale(estimator, Dataset(rows, y, params, {}), Fold(0, ROWS, ROWS))
-    return scale.candidate(Octaves(0, 0))
+    return DataScale(estimator, Dataset(rows, y, params, {})).candidate(Octaves(0, 0))
 
 
 class Unscaled:
@@ -175,10 +173,37 @@ def test_constant_rows_get_ordinary_units():
 
 def test_a_pipeline_is_scaled_as_its_last_step_sees_the_data():
     pipeline = make_pipeline(StandardScaler(), MODEL)
-    assert units(pipeline, 1000 * X)["onevsonesvc__gamma"] == 1 / 4  # near one over five features
     fitted = search(pipeline, (1000 * X, y))
+    # The unit is near one over the five features.
+    assert set(fitted.cv_results_["param_onevsonesvc__gamma"][:6]) == {1 / 16, 1}
     refitted = clone(pipeline).set_params(**fitted.best_params_).fit(1000 * X, y)
     assert_array_equal(fitted.decision_function(1000 * X), refitted.decision_function(1000 * X))
+
+
+def test_preprocessing_is_kept_between_rounds_if_it_fits():
+    class Counting(StandardScaler):
+        def fit(self, X, y=None):
+            fits.append(len(X))
+            return super().fit(X, y)
+
+    counts, scores = [], []
+    for megabytes in (1024, 1e-4):
+        fits, model = [], OneVsOneSVC(kernel="linear", cache_size=megabytes)
+        fitted = search(make_pipeline(Counting(), model), refit=False)
+        counts.append(len(fits))
+        scores.append(fitted.cv_results_["mean_test_score"])
+    assert counts[0] == 2 < counts[1]
+    assert_allclose(*scores)
+
+
+def test_weights_reach_the_scale():
+    def first_c(estimator, **params):
+        fitted = PathSearchCV(estimator, n_iter=1, cv=2, refit=False).fit(X, y, **params)
+        return next(iter(tried(fitted)[0].values()))
+
+    weights, pipeline = np.full(len(y), 64), make_pipeline(StandardScaler(), MODEL)
+    assert first_c(MODEL, sample_weight=weights) == first_c(MODEL) / 64
+    assert first_c(pipeline, onevsonesvc__sample_weight=weights) == first_c(pipeline) / 64
 
 
 def test_dask_rows_give_the_same_candidates():
