@@ -1,4 +1,6 @@
 import io
+import string
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -7,13 +9,16 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.stats import loguniform
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from mlsvm import (
@@ -29,6 +34,7 @@ from mlsvm import (
 )
 from mlsvm.plot import CodeMatrixDisplay, DAGDisplay, DecisionRegionDisplay, SearchHeatmapDisplay
 from mlsvm.plot._margins import clearance
+from mlsvm.plot._scales import choose_scale
 
 # The first is not a valid formula, so drawing it as one would raise.
 ODD_LABELS = np.array([r"$\bad{$", "_hidden", "a" * 200 + "1", "a" * 200 + "2"])
@@ -128,6 +134,79 @@ def test_many_regions_are_named_in_place():
     assert strings(ax.texts) == winners.astype(str).tolist()
 
 
+def plane_of(display):
+    return np.column_stack([display.xx0.ravel(), display.xx1.ravel()])
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.coo_array])
+def test_a_slice_is_the_predictions_at_the_held_values(container, monkeypatch):
+    monkeypatch.setattr("mlsvm.plot._slice._MOST_ENTRIES_AT_ONCE", 1000)
+    X, y = make_blobs(61, n_features=5, cluster_std=4, random_state=3)
+    X[:40, 2] = 0
+    model = OneVsOneSVC().fit(container(X), y)
+    display = regions(model, container(X), y, features=(-1, 0), held_values={3: 1.5})
+    rows = np.tile(np.median(X, axis=0), (25**2, 1))
+    rows[:, [4, 0]], rows[:, 3] = plane_of(display), 1.5
+    assert display.held_values == {3: 1.5, 1: rows[0, 1], 2: 0}
+    assert len(np.unique(display.response)) > 1
+    assert_array_equal(display.response.ravel(), model.predict(rows))
+    assert_allclose(display.clearance.ravel(), clearance(model, rows), atol=1e-9)
+    assert_array_equal(display.support_vectors, X[model.support_][:, [4, 0]])
+    assert display.ax_.get_xlabel() == "feature 4"
+    assert display.caption_.get_text().startswith("Slice at feature 3 = 1.5, feature 1 = ")
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.from_pandas])
+def test_a_slice_of_mixed_columns(table):
+    X, y = blobs(3)
+    frame = pd.DataFrame({"a": X[:, 0], "site": pd.Categorical(ODD_LABELS[y // 2]), "b": X[:, 1]})
+    frame["code"] = np.arange(60) % 2  # whose halfway median is no code
+    frame.loc[0, "a"] = np.nan
+    columns = make_column_transformer(
+        (SimpleImputer(), ["a", "b"]), (OneHotEncoder(), ["site", "code"])
+    )
+    pipeline = make_pipeline(columns, OneVsOneSVC()).fit(table(frame), y)
+    _, ax = plt.subplots()
+    usual = regions(pipeline, table(frame), y, features=("b", 0), ax=ax)
+    ax.figure.draw_without_rendering()
+    assert usual.held_values == {"site": ODD_LABELS[0], "code": 0}
+    assert usual.caption_.get_text().startswith(r"Slice at site = $\bad{$, code = 0.")
+    assert usual.caption_.get_window_extent().y0 > 0  # though nothing lays this figure out
+    other = regions(pipeline, table(frame), features=("b", "a"), held_values={"site": "_hidden"})
+    rows = pd.DataFrame(plane_of(other), columns=["b", "a"]).assign(site="_hidden", code=0)
+    assert_array_equal(other.response.ravel(), pipeline.predict(table(rows[frame.columns])))
+    assert (other.response != usual.response).any()
+
+
+def test_bad_slices_are_named():
+    X, y = blobs(3)
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": y, "site": ODD_LABELS[y]})
+    columns = make_column_transformer((OneHotEncoder(), ["site"]), remainder="passthrough")
+    pipeline = make_pipeline(columns, OneVsOneSVC()).fit(frame, y)
+    for features in ("ab", 0, (0, 1, 2), ("a", 0), (0, 4), (0, "z"), (0, 1.0), (0, "site")):
+        with pytest.raises(ValueError, match=r"^features "):
+            regions(pipeline, frame, features=features)
+    for held in ([1], {"z": 1}, {"a": 1}, {"c": "1"}, {"c": np.inf}, {"c": 1, 2: 1}, {"site": "?"}):
+        with pytest.raises(ValueError, match=r"^held_values "):
+            regions(pipeline, frame, features=(0, 1), held_values=held)
+    with pytest.raises(ValueError, match="precomputed"):
+        regions(OneVsOneSVC(kernel="precomputed").fit(X @ X.T, y), X @ X.T, features=(0, 1))
+    assert not plt.get_fignums()
+
+
+def test_plots_of_landmarks():
+    X, y = blobs(3)
+    search = PathSearchCV(DAGSVC(n_landmarks=9), {"C": [1, 10]}, cv=2).fit(X, y)
+    display = regions(search, X, y)
+    assert_array_equal(display.response.ravel(), search.predict(plane_of(display)))
+    assert_array_equal(display.support_vectors, search.best_estimator_.support_vectors_)
+    assert len(display.support_vectors) <= 9
+    assert display.caption_ is None
+    assert DAGDisplay.from_estimator(search, X[0]).path[-1][0] == search.predict(X[:1])[0]
+    scaled = make_pipeline(StandardScaler(), search.best_estimator_).fit(X, y)
+    assert regions(scaled, X).support_vectors is None
+
+
 def test_code_matrix():
     X, y = blobs(4)
     model = ECOCSVC(code="ternary").fit(X, ODD_LABELS[y])
@@ -155,6 +234,25 @@ def test_the_path_ends_at_the_prediction(n_classes):
         assert strings(display.ax_.get_yticklabels())[0] == f"{winner} wins"
         (machine,) = model.code_matrix_[order[[0, -1]]].all(axis=0).nonzero()[0]
         assert display.margins[0] == abs(model.binary_scores([row])[0, machine])
+
+
+@pytest.mark.parametrize(("height", "n_lines"), [(4.8, 26), (2, 6)])
+def test_every_change_of_leader_is_written(height, n_lines):
+    path = [(0, 25)]
+    for first_wins in [True] * 4 + [False, True, False] + [False] * 16 + [True] * 2:
+        first, last = path[-1]
+        path.append((first, last - 1) if first_wins else (first + 1, last))
+    _, ax = plt.subplots(figsize=(6.4, height))
+    DAGDisplay(list(string.ascii_uppercase), path=path).plot(ax)
+    texts = ax.get_yticklabels()[::-1]
+    bold = [text for text in texts if text.get_weight() == "bold"]
+    changes = ["A beats Z", "V beats A", "B beats V", "U beats B", "S beats U", "S wins"]
+    assert strings(bold) == changes
+    assert len(texts) == n_lines
+    assert min(text.get_size() for text in texts) >= 7
+    boxes = [text.get_window_extent() for text in texts]
+    assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
+    assert "".join(strings(ax.get_xticklabels())) == string.ascii_uppercase
 
 
 def test_the_sample_may_have_any_form():
@@ -235,10 +333,100 @@ def test_a_halving_search_shows_each_cells_last_iteration(aggressive):
     display = render(SearchHeatmapDisplay.from_estimator(search))
     assert outlined(display) == search.best_params_
     assert display.scores[display.best] == search.best_score_
-    last = pd.DataFrame(search.cv_results_).groupby(["param_C", "param_gamma"]).last()
+    results = getattr(search, "all_cv_results_", search.cv_results_)
+    last = pd.DataFrame(results).groupby(["param_C", "param_gamma"]).last()
+    assert display.scores.shape == (3, 3)
     assert_array_equal(display.scores, last["mean_test_score"].unstack())
     written = [text.split()[1] for text in strings(display.ax_.texts)]
     assert written == [f"n={count}" for count in last["n_resources"]]
+    curve = SearchHeatmapDisplay.from_estimator(search, x="C", kind="curve")
+    counts = last["n_resources"].groupby("param_C").max()
+    assert [line.get_label() for line in curve.lines_] == [f"n={n}" for n in np.unique(counts)]
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [
+        ([0.01, 1, 100], "log"),
+        (loguniform(1e-4, 3).rvs(20, random_state=0), "log"),
+        ([1, 2, 3], "linear"),
+        (np.linspace(0.01, 1, 9), "linear"),
+        ([-1, 0, 1], "linear"),
+        ([0, 0.01, 1, 100], "category"),
+        ([1, 10, np.inf], "category"),
+        ([False, True], "category"),
+        ([0.1, 10, "scale"], "category"),
+    ],
+)
+def test_the_scale_suits_the_values(values, scale):
+    assert choose_scale(values) == scale
+
+
+def test_one_parameter_is_a_curve():
+    grid = {"C": [100, 0.001, 1], "kernel": ["rbf"]}
+    search = PathSearchCV(DAGSVC(), grid, cv=3).fit(*blobs(7))
+    display = SearchHeatmapDisplay.from_estimator(search, c="green")
+    means, stds = (search.cv_results_[f"{key}_test_score"][[1, 2, 0]] for key in ("mean", "std"))
+    assert (display.ax_.get_xscale(), display.ax_.get_xlabel()) == ("log", "C")
+    assert_array_equal(display.lines_[0].get_data(), [[0.001, 1, 100], means])
+    band, ring = display.ax_.collections
+    assert set(band.get_paths()[0].vertices[:, 1]) == {*(means - stds), *(means + stds)}
+    assert_array_equal(ring.get_offsets(), [[search.best_params_["C"], search.best_score_]])
+    for options, message in [
+        ({"kind": "pie"}, "kind must be"),
+        ({"kind": "scatter"}, "needs two parameters"),
+        ({"kind": "curve", "y": "C"}, "y must be None"),
+        ({"x": "C", "y": "C"}, "must be different"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            SearchHeatmapDisplay.from_estimator(search, **options)
+
+
+def test_categories_are_not_joined_and_failures_are_crossed():
+    values, scores = ODD_LABELS[:3], [[0.9, np.nan, 0.5]]
+    options = {"kind": "curve", "best": (0, 0), "tried": [[True] * 3], "x_name": values[0]}
+    display = render(SearchHeatmapDisplay(scores, x_values=values, **options).plot())
+    dots, crosses = display.ax_.lines
+    assert strings(display.ax_.get_xticklabels())[:2] == [r"$\bad{$", "_hidden"]
+    assert dots.get_linestyle() == "None"
+    assert_array_equal(crosses.get_xdata(), [1])
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        RandomizedSearchCV(
+            DAGSVC(), {"C": [1, 100], "gamma": loguniform(1e-6, 10)}, n_iter=4, cv=2, random_state=0
+        ),
+        PathSearchCV(DAGSVC(), [HEAT_GRID, {"C": [0.5, 2], "gamma": [0.05]}], cv=2),
+    ],
+    ids=["random", "refined"],
+)
+def test_uneven_searches_are_scattered(search):
+    results = search.fit(*blobs(7)).cv_results_
+    display = SearchHeatmapDisplay.from_estimator(search)
+    dots, ring = display.ax_.collections
+    drawn = dict(zip(map(tuple, dots.get_offsets().tolist()), dots.get_array(), strict=True))
+    places = [(p["gamma"], p["C"]) for p in results["params"]]
+    assert drawn == dict(zip(places, results["mean_test_score"], strict=True))
+    assert_array_equal(ring.get_offsets(), [places[search.best_index_]])
+    assert display.ax_.get_xscale() == "log"
+
+
+def test_a_random_search_of_one_parameter_is_a_curve():
+    space = {"C": loguniform(0.01, 100), "gamma": ["scale"]}
+    search = RandomizedSearchCV(DAGSVC(), space, n_iter=3, cv=2, random_state=0).fit(*blobs(3))
+    (line,) = SearchHeatmapDisplay.from_estimator(search).lines_
+    assert_array_equal(line.get_xdata(), np.sort(search.cv_results_["param_C"]))
+
+
+def test_good_dots_are_told_apart():
+    scores = np.diag([0.1, 0.2, *np.linspace(0.9, 0.98, 9)])
+    scores[scores == 0] = np.nan
+    display = SearchHeatmapDisplay(scores, x_values=range(11), y_values=range(11), kind="scatter")
+    assert_allclose(display.plot().scatter_.get_clim(), (0.93, 0.98))
+    assert display.scatter_.colorbar.extend == "min"
+    assert display.plot(vmin=0, colorbar=False).scatter_.get_clim() == (0, 0.98)
 
 
 def test_other_parameters_and_several_metrics():
@@ -251,7 +439,7 @@ def test_other_parameters_and_several_metrics():
             render(display).scores[0], search.cv_results_[f"mean_test_{metric or 'f1'}"]
         )
     with pytest.raises(ValueError, match="'gamma' must name exactly one"):
-        SearchHeatmapDisplay.from_estimator(search)
+        SearchHeatmapDisplay.from_estimator(search, x="gamma")
     with pytest.raises(ValueError, match="metric must be one of"):
         SearchHeatmapDisplay.from_estimator(search, metric="recall")
 
