@@ -13,8 +13,10 @@ from benchmarks import problems
 from benchmarks.clusters import WORKER_BYTES, measure_on_cluster
 from benchmarks.contenders import CALIBRATED_LIBSVM, LIBSVM
 from benchmarks.data import Split
+from benchmarks.groups import groups
 from benchmarks.measure import MEGABYTE, Bench, Result, times_of
 from benchmarks.problems import GEN, LLW, OVO, Problem
+from benchmarks.refits import refits
 from benchmarks.report import Row, duration, number, ratio
 from benchmarks.tuning import tuning
 
@@ -350,8 +352,10 @@ STUDIES = [
     formulations,
     decoding,
     calibration,
+    groups,
     strategies,
     tuning,
+    refits,
     blas,
     landmarks,
     millions,

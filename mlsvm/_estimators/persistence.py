@@ -17,13 +17,15 @@ FORMAT = 4
 
 def save_state(attributes: dict[str, Any]) -> dict[str, Any]:
     """Return the state to pickle."""
-    plain, sparse = {}, {}
+    plain, sparse, pairs = {}, {}, {}
     for name, value in attributes.items():
         if name.endswith("_") and isinstance(value, csr_array):
             sparse[name] = (value.data, value.indices, value.indptr, value.shape)
+        elif name == "cost_matrix" and type(value) is dict:  # skops cannot save tuples as keys
+            pairs[name] = list(value.items())
         else:
             plain[name] = {} if name == "_cache_" else value
-    return {"format": FORMAT, "attributes": plain, "sparse": sparse}
+    return {"format": FORMAT, "attributes": plain, "sparse": sparse, "pairs": pairs}
 
 
 def restore_state(state: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +38,8 @@ def restore_state(state: dict[str, Any]) -> dict[str, Any]:
     sparse = {name: csr_array(parts[:3], shape=parts[3]) for name, parts in state["sparse"].items()}
     if state["format"] == 1:  # a linear model kept the order of its rows' entries
         sparse = {name: checked_csr(matrix) for name, matrix in sparse.items()}
-    attributes = state["attributes"] | sparse
+    dicts = {name: dict(items) for name, items in state.get("pairs", {}).items()}
+    attributes = state["attributes"] | sparse | dicts
     for name in PUBLIC_ATTRIBUTES & attributes.keys():
         lock(attributes[name])
     return attributes

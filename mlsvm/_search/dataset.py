@@ -21,12 +21,16 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """Samples and labels, in any container, with the keywords for `fit` and for the scorers."""
+    """Samples and labels, in any container, with the keywords for `fit` and for the scorers.
+
+    `groups` are those that the search was given without metadata routing.
+    """
 
     X: Any
     y: Any
     fit_params: dict[str, Any]
     score_params: dict[str, Any]
+    groups: Any = None
 
     @property
     def arguments(self) -> tuple[Any, ...]:
@@ -43,8 +47,8 @@ class Dataset:
             }
 
         X = take_rows(self.X, rows) if columns is None else _take_block(self.X, rows, columns)
-        y = None if self.y is None else take_rows(self.y, rows)
-        return Dataset(X, y, take_from(self.fit_params), take_from(self.score_params))
+        y, groups = (None if v is None else take_rows(v, rows) for v in (self.y, self.groups))
+        return Dataset(X, y, take_from(self.fit_params), take_from(self.score_params), groups)
 
 
 def count_rows(array: Any) -> int:

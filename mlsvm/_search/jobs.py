@@ -18,7 +18,7 @@ from mlsvm._native.team import Team
 from mlsvm._search.dataset import Dataset
 from mlsvm._search.kept_splits import KeptSplits
 from mlsvm._search.outcomes import Failure, Outcome, Scores, raise_unless_explained
-from mlsvm._search.plan import GridPath, Job, last_step
+from mlsvm._search.plan import GridPath, Job, fit_params_for, last_step
 from mlsvm._search.scoring import Scorers
 from mlsvm._search.shared_folds import solve_together
 from mlsvm._search.shared_scores import ScoredSVC, score_together
@@ -133,7 +133,7 @@ def _fit_alone(context: JobContext, estimator: Any, candidate: int, split: Split
     model = clone(split.inside(estimator))
     started, train = perf_counter(), split.for_fitting()
     try:
-        model.fit(*train.arguments, **train.fit_params)
+        model.fit(*train.arguments, **fit_params_for(model, train))
     except context.scoring.tolerated as error:
         failure, fit_time = Failure.of(error), perf_counter() - started
         failures: Any = dict.fromkeys(context.sides, failure)

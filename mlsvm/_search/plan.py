@@ -57,7 +57,7 @@ class GridPath:
         assert self.Cs is not None
         model = copy.copy(self.model)
         model.random_state = copy.deepcopy(model.random_state)  # every fold draws as a clone would
-        return pose_path(model, train.X, train.y, self.Cs, team, **train.fit_params)
+        return pose_path(model, train.X, train.y, self.Cs, team, **fit_params_for(model, train))
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,15 @@ def name_in(estimator: Any, parameter: str) -> str:
     """Return the name by which the whole estimator knows a parameter of its model."""
     step = _last_name(estimator)
     return parameter if step is None else f"{step}__{parameter}"
+
+
+def fit_params_for(estimator: Any, data: Dataset) -> dict[str, Any]:
+    """Add the search's groups for a model that calibrates, whose folds must keep them too."""
+    model = last_step(estimator)
+    is_calibrated = type(model) in PUBLIC_ESTIMATORS and getattr(model, "probability", False)
+    if data.groups is None or not is_calibrated:
+        return data.fit_params
+    return {name_in(estimator, "groups"): data.groups} | data.fit_params
 
 
 def _last_name(estimator: Any) -> str | None:
@@ -166,6 +175,8 @@ def _has_one_kernel(model: Any) -> bool:
     """Return whether there are kernel values to compute, which are the same in every fold."""
     if model.n_landmarks is not None:  # each fold chooses its own, by its own labels
         return False
+    if hasattr(getattr(model, "calibration_cv", None), "split"):
+        return False  # shared folds are posed twice, and a splitter may deal anew each time
     return callable(model.kernel) or (model.kernel in KERNELS_WITH_GAMMA and model.gamma != "scale")
 
 

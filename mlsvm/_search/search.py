@@ -24,7 +24,7 @@ from mlsvm._search.dataset import Dataset, Fold, count_rows
 from mlsvm._search.jobs import JobContext
 from mlsvm._search.kept_splits import KeptSplits
 from mlsvm._search.outcomes import Outcome, report_failures
-from mlsvm._search.plan import configure, last_step, name_in
+from mlsvm._search.plan import configure, fit_params_for, last_step, name_in
 from mlsvm._search.sampling import Space, draw_candidates, has_distribution, read_spaces
 from mlsvm._search.scoring import Scorers
 from mlsvm._search.splits import Split
@@ -188,7 +188,8 @@ class PathSearchCV(GridSearchCV):
             The labels.
         **params : dict
             For the estimator's `fit`, the scorers and the splitter, as in ``GridSearchCV``: for
-            example `sample_weight` and `groups`.
+            example `sample_weight` and `groups`. The groups also reach the calibration of an mlsvm
+            estimator, even without metadata routing.
 
         Returns
         -------
@@ -278,9 +279,9 @@ class PathSearchCV(GridSearchCV):
             routed = process_routing(self, "fit", **params)
             data = Dataset(X, y, dict(routed.estimator.fit), dict(routed.scorer.score))
             return data, routed.splitter.split
-        groups = params.pop("groups", None)
+        (groups,) = indexable(params.pop("groups", None))
         score_params = scoring.forward_weights(params.get("sample_weight"))
-        return Dataset(X, y, params, score_params), {"groups": groups}
+        return Dataset(X, y, params, score_params, groups), {"groups": groups}
 
     def _deal_folds(self, data: Dataset, params: dict[str, Any]) -> list[Fold]:
         splitter = check_cv(self.cv, data.y, classifier=is_classifier(self.estimator))
@@ -312,7 +313,7 @@ class PathSearchCV(GridSearchCV):
 
     def _refit(self, data: Dataset) -> None:
         best, started = configure(self.estimator, self.best_params_), perf_counter()
-        best.fit(*data.arguments, **data.fit_params)
+        best.fit(*data.arguments, **fit_params_for(best, data))
         self.best_estimator_, self.refit_time_ = best, perf_counter() - started
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_

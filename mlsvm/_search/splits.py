@@ -53,10 +53,11 @@ class PreprocessedSplit(Split):
         self._pipeline = self.around(self._recorder)
         train = self.original("train")
         self._pipeline.fit(train.X, train.y, **train.fit_params)
+        self._groups = train.groups
         self._transformed: dict[str, Dataset] = {}
 
     def for_fitting(self) -> Dataset:
-        return self._recorder.given_
+        return replace(self._recorder.given_, groups=self._groups)
 
     def for_predicting(self, side: str) -> Dataset:
         # For the training rows too, `transform` may differ from `fit_transform`.
