@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -18,7 +18,7 @@ from mlsvm._calibration.unreliable import unreliable_outputs
 from mlsvm._model.arrays import FittedArrays
 from mlsvm._model.decoders import Decoder
 from mlsvm._native.team import Team
-from mlsvm._solvers.problem import Problem, Solution
+from mlsvm._solvers.problem import Landmarks, Problem, Solution
 from mlsvm._solvers.solutions import expansion_over, mix_outputs
 from mlsvm._typing import Floats, Indices
 
@@ -141,11 +141,15 @@ class OtherRows(HeldOut):
 
 @dataclass(frozen=True)
 class CrossValidated(HeldOut):
-    """The training rows, with their `full` solution and that of each fold, to within `tol`."""
+    """The training rows, with their `full` solution and that of each fold, to within `tol`.
+
+    Some folds may have `landmarks` of their own.
+    """
 
     full: Solution
     solutions: Sequence[Solution]
     tol: float
+    landmarks: Mapping[int, Landmarks]
 
     @property
     def n_outputs(self) -> int:
@@ -167,7 +171,10 @@ class CrossValidated(HeldOut):
 
     @cached_property
     def _is_unreliable(self) -> Mask:
-        return unreliable_outputs(self.solutions, self.full, self._margins)
+        is_unreliable = unreliable_outputs(self.solutions, self.full, self._margins)
+        if self.landmarks:  # the outputs of one expansion must share theirs
+            return is_unreliable | is_unreliable.any(axis=1, keepdims=True)
+        return is_unreliable
 
     def _blocks(self, own_pairs_only: bool, decoded: bool) -> Iterator[_Block]:
         """Yield each fold's model, and the shifts that level it, with blocks of its rows."""
@@ -177,14 +184,17 @@ class CrossValidated(HeldOut):
         margin = float(self._margins.min(initial=1))
         tol = self.tol * min(margin / WIDE_MARGIN, 1)  # as small as the scores vary
 
-        def scorer_of(solution: Solution) -> Scorer:
-            return Scorer(self.problem, expansion_over(solution, self.problem), tol, self.team)
+        def scorer_of(solution: Solution, landmarks: Landmarks | None = None) -> Scorer:
+            problem = replace(self.problem, landmarks=landmarks) if landmarks else self.problem
+            return Scorer(problem, expansion_over(solution, problem), tol, self.team)
 
         level = leveller(partial(scorer_of, self.full), self.folds, margin, own_pairs_only, decoded)
         for fold, solution in enumerate(self.solutions):
             if self.team.time_left() < reserve:
                 return
-            scorer = scorer_of(mix_outputs(solution, self.full, self._is_unreliable[fold]))
+            takes_full = self._is_unreliable[fold]
+            landmarks = None if takes_full.all() else self.landmarks.get(fold)
+            scorer = scorer_of(mix_outputs(solution, self.full, takes_full), landmarks)
             shifts = level(scorer)
             for part in self._parts(fold):
                 for rows in scorer.split(part, own_pairs_only):

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import AutoRequestMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import UNUSED, AutoRequestMixin
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from mlsvm._cluster.spreading import solve_here_or_spread
 from mlsvm._estimators import parameters as valid
-from mlsvm._estimators.class_costs import in_full, read_class_costs
+from mlsvm._estimators.class_costs import in_full, read_class_costs, warn_of_two_orders
 from mlsvm._estimators.fitted import (
     PUBLIC_ATTRIBUTES,
     SUPPORT_ATTRIBUTES,
@@ -88,8 +88,13 @@ class BaseSVC(AutoRequestMixin, Predictor):
     }
 
     # So that a search's groups also keep the calibration's folds apart, without being asked to.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__fit: ClassVar[dict[str, bool | str]] = {"groups": True}
     _max_classes: ClassVar[int] = 20_000  # a code of one against the rest then takes 400 MB
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        if not has_fit_parameter(cls, "groups"):  # an override that could not take them
+            cls.__metadata_request__fit = {"groups": UNUSED}
+        super().__init_subclass__(**keywords)
 
     def _read_targets(self, y: Any, sample_weight: Any, n_samples: int) -> EncodedTargets:
         weigh_classes = partial(read_class_costs, self)
@@ -101,6 +106,10 @@ class BaseSVC(AutoRequestMixin, Predictor):
         self.class_weight_ = targets.class_costs.class_weight
         self._cost_matrix_ = targets.class_costs.matrix
         self._trained_ = targets.trained
+        order = getattr(self, "class_order", None)
+        warn_of_two_orders(
+            self.cost_matrix, self.classes_, targets.categories if order is None else order
+        )
 
     @abstractmethod
     def _strategy_for(self, targets: EncodedTargets) -> Machines | Formulation:

@@ -69,8 +69,11 @@ def _read_classes(model: Model, y: Any, sample_weight: Any, n_samples: int) -> E
     place = {label: i for i, label in enumerate(model.classes)}
 
     def weigh(classes: Any, totals: Any) -> ClassCosts:
-        if unknown := [str(label) for label in classes if label not in place]:
-            raise ValueError(f"y has the labels {unknown}, which are not classes of the model.")
+        if unknown := [i for i, label in enumerate(classes) if label not in place]:
+            raise ValueError(
+                f"y has the labels {classes[unknown].tolist()}, which are not classes of the "
+                f"model. Those are {model.classes.tolist()}."
+            )
         is_trained = np.isin([place[label] for label in classes], model.trained)
         return ClassCosts(totals, np.ones(len(classes)), None, is_trained.astype(float))
 

@@ -1,5 +1,6 @@
 """Read what each class's mistakes cost, from `class_weight` and `cost_matrix`."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from mlsvm._estimators.parameters import is_number
-from mlsvm._typing import Floats
+from mlsvm._estimators.class_order import line_up
+from mlsvm._estimators.parameters import calibrates, is_number
+from mlsvm._typing import Floats, Indices
 
 _WIDEST_RATIO = 1e12  # of two costs in a row; a lighter one is lost in the other's rounding
 
@@ -21,10 +23,10 @@ class ClassCosts(NamedTuple):
     totals : ndarray
         Of each class's sample weights.
     class_weight, matrix
-        As read. The matrix may be None, or a single column that stands for constant rows.
+        As read. The matrix is None unless it is trained in. It may be a single column that stands
+        for constant rows, since thousands of balanced classes need no more.
     factors : ndarray
-        On the cost of each class's rows: its weight, and if the matrix is trained in, the greatest
-        entry of its row.
+        On the cost of each class's rows: its weight, times the greatest entry of its row.
     rival_factors : ndarray or None
         What that leaves of the matrix, among the classes with any cost. None if it is all ones.
     """
@@ -37,35 +39,38 @@ class ClassCosts(NamedTuple):
 
 
 def read_class_costs(estimator: Any, classes: NDArray[Any], totals: Floats) -> ClassCosts:
-    """Return the costs that the estimator's parameters give these classes."""
+    """Return the costs that the estimator's parameters give these classes in training."""
     class_weight = read_class_weight(estimator.class_weight, classes, totals)
     matrix = read_cost_matrix(estimator.cost_matrix, classes, totals)
-    costs = ClassCosts(totals, class_weight, matrix, class_weight)
-    if matrix is None or getattr(estimator, "probability", False):
-        return costs
+    (weighted,) = np.nonzero((class_weight > 0) & (totals > 0))
+    if matrix is None or calibrates(estimator) or len(weighted) < 2:  # too few are refused later
+        return ClassCosts(totals, class_weight, None, class_weight)
     if matrix.shape[1] == 1:
-        return costs._replace(factors=class_weight * matrix[:, 0])
+        return ClassCosts(totals, class_weight, matrix, class_weight * matrix[:, 0])
 
-    # A class whose mistakes are all free has no weight, which may free those of another.
-    (trained,) = np.nonzero((class_weight > 0) & (totals > 0))
-    could_train = len(trained) >= 2
-    while not (is_costly := matrix[np.ix_(trained, trained)].any(axis=1)).all():
-        trained = trained[is_costly]
-    if could_train and len(trained) < 2:
-        raise ValueError(
-            "cost_matrix leaves nothing to learn, since always predicting one class costs nothing."
-        )
-    among_trained, scales = matrix[np.ix_(trained, trained)], np.zeros(len(classes))
-    scales[trained] = among_trained.max(axis=1, initial=0)
+    trained, scales = _costly_classes(matrix, weighted), np.zeros(len(classes))
+    among_trained = matrix[np.ix_(trained, trained)]
+    scales[trained] = among_trained.max(axis=1)
     rival_factors = among_trained / scales[trained, None]
-    if np.any((rival_factors > 0) & (rival_factors < 1 / _WIDEST_RATIO)):
+    if np.any((among_trained > 0) & (rival_factors < 1 / _WIDEST_RATIO)):
         raise ValueError(
             f"A row of cost_matrix has costs that differ by more than {_WIDEST_RATIO:g} times, "
             "which cannot be trained in. Make the least of them 0, or use probability=True."
         )
-    is_even = np.array_equal(rival_factors, 1 - np.eye(len(trained)))
-    factors = class_weight * scales if could_train else class_weight
-    return costs._replace(factors=factors, rival_factors=None if is_even else rival_factors)
+    costs = ClassCosts(totals, class_weight, matrix, class_weight * scales)
+    is_even = np.array_equal(rival_factors, in_full(None, len(trained)))
+    return costs if is_even else costs._replace(rival_factors=rival_factors)
+
+
+def _costly_classes(matrix: Floats, classes: Indices) -> Indices:
+    """A class whose mistakes are all free has no weight, which may free those of another."""
+    while not (is_costly := matrix[np.ix_(classes, classes)].any(axis=1)).all():
+        classes = classes[is_costly]
+    if len(classes) == 0:
+        raise ValueError(
+            "cost_matrix leaves nothing to learn, since always predicting one class costs nothing."
+        )
+    return classes
 
 
 def read_class_weight(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
@@ -122,6 +127,21 @@ def read_cost_matrix(given: Any, classes: NDArray[Any], totals: Floats | None) -
     return matrix
 
 
+def warn_of_two_orders(cost_matrix: Any, classes: NDArray[Any], order: Any) -> None:
+    """Warn if a matrix without labels may have been written in the order that the user declared."""
+    has_labels = isinstance(cost_matrix, (str, Mapping)) or hasattr(cost_matrix, "columns")
+    if cost_matrix is None or order is None or has_labels:
+        return
+    places, matrix = line_up(classes, order), _as_numbers(cost_matrix)
+    if not np.array_equal(matrix, matrix[np.ix_(places, places)]):
+        warnings.warn(
+            f"cost_matrix is read in the order of classes_, {classes.tolist()}, and not in their "
+            f"declared order, {classes[places].tolist()}. To leave no doubt, give a dict or a data "
+            "frame with labels.",
+            stacklevel=5,
+        )
+
+
 def refuse_costs_of_labels(cost_matrix: Any) -> None:
     """Raise if there is a matrix for multilabel targets."""
     if cost_matrix is not None:
@@ -160,7 +180,12 @@ def _from_pairs(costs: Mapping[Any, Any], labels: list[Any]) -> Floats:
 
 
 def _from_frame(frame: Any, labels: list[Any]) -> Floats:
-    rows = _places(labels, list(getattr(frame, "index", [])), "index")
+    if not hasattr(frame, "index"):
+        raise ValueError(
+            "cost_matrix is a table with no index, so its rows' classes are not known. Give a "
+            "pandas data frame, a dict, or an array in the order of classes_."
+        )
+    rows = _places(labels, list(frame.index), "index")
     return _as_numbers(frame)[np.ix_(rows, _places(labels, list(frame.columns), "columns"))]
 
 

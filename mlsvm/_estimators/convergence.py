@@ -75,7 +75,10 @@ def _remedies(estimator: Any, problem: Problem, limit: str | None) -> Iterator[s
         return
     if limit:
         yield f"raise {limit}"
-        yield "fit again with warm_start=True, which resumes"
+        if estimator.warm_start or problem.landmarks is None:
+            yield "fit again with warm_start=True, which resumes"
+        else:  # landmarks keep what a warm start needs only if asked to
+            yield "set warm_start=True, so that each later fit resumes"
     yield "lower C, gamma or degree" if kernel.function == "poly" else "lower C"
     is_exact = kernel.function != "linear" and estimator.n_landmarks is None
     if limit and is_exact and len(problem.rows) >= _MANY_ROWS:

@@ -125,7 +125,7 @@ def fitted_model(estimator: Any) -> Model:
 
 
 def cost_matrix_in_use(estimator: Any) -> Floats | None:
-    """Return the matrix that decides among the probabilities, or else the one that was fitted."""
+    """Return the matrix that decides among the probabilities, or else the one trained in."""
     if not _is_calibrated(estimator):
         return getattr(estimator, "_cost_matrix_", None)  # which formats before 4 lack
     check_parameter(estimator, "cost_matrix", COST_MATRIX)

@@ -112,6 +112,11 @@ def with_parameters[Class: type](cls: Class) -> Class:
     return cls
 
 
+def calibrates(estimator: Any) -> bool:
+    """Return whether a fit would learn probabilities. Not every estimator can."""
+    return bool(getattr(estimator, "probability", False))
+
+
 def check_parameter(estimator: Any, name: str, requirement: Requirement) -> None:
     """Raise a ValueError that names the parameter, unless it meets the requirement."""
     value = getattr(estimator, name)

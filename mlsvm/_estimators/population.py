@@ -32,6 +32,7 @@ from mlsvm._estimators import chunk_tasks as tasks
 from mlsvm._estimators.class_costs import read_class_costs
 from mlsvm._estimators.fitted import SUPPORT_ATTRIBUTES
 from mlsvm._estimators.multilabel import has_label_columns
+from mlsvm._estimators.parameters import calibrates
 from mlsvm._estimators.read_only import lock
 from mlsvm._estimators.splitting import chooses_folds
 from mlsvm._estimators.targets import EncodedTargets, check_length, encode_labels
@@ -215,7 +216,7 @@ class ChunkedRows:
 def _quotas(estimator: Any, sizes: Indices, totals: Floats, row_size: float) -> Indices:
     """Return how many rows of each class to sample, given their number and their weight."""
     fewest, wanted = np.ones_like(sizes), np.full(len(sizes), float(_FEWEST_ROWS))
-    if getattr(estimator, "probability", False):
+    if calibrates(estimator):
         wanted = np.maximum(wanted, _CALIBRATION_ROWS * sizes / max(int(sizes.sum()), 1))
     if estimator.n_landmarks is not None:
         fewest = share_out(int(estimator.n_landmarks), totals, sizes.clip(1))

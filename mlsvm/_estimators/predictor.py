@@ -73,7 +73,7 @@ class Predictor(ClassifierMixin, BaseEstimator, ABC):
             For two classes, of shape (n_samples,) and positive for ``classes_[1]``. With
             ``probability=True`` these are log-probabilities, or for two classes the log-odds;
             with a `cost_matrix` too, they are the negated expected costs, or for two classes the
-            second's less the first's.
+            first's cost minus the second's.
             A class that had no weight scores somewhat below all the others.
         """
         return answer(self, X, Model.decisions)

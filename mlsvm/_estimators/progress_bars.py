@@ -3,6 +3,7 @@
 import math
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
@@ -64,6 +65,9 @@ class _FitBar:
 
     def look(self) -> None:
         """Show how things stand. The bar never goes back, though a solver may start again."""
+        if not self._team.is_watched:
+            self._bar.update(0)
+            return
         n_done, notes = min(max(self._team.n_done, 0), self._n_problems), self._team.notes()
         if notes:
             _, gaps, violations = zip(*notes, strict=True)
@@ -75,8 +79,8 @@ class _FitBar:
 
     def close(self, n_finished: int | None) -> None:
         """End the line. None is for a fit that failed."""
+        self._bar.set_postfix_str("", refresh=False)
         if n_finished == self._n_problems:
-            self._bar.set_postfix_str("", refresh=False)
             self._bar.n, self._bar.bar_format = n_finished, self._layout(n_finished)
         elif n_finished is not None:
             self._bar.n = min(max(self._bar.n, n_finished), _NEARLY_DONE * self._n_problems)
@@ -95,7 +99,9 @@ class _FitBar:
 def progress_bar(total: int, title: str, unit: str, **options: Any) -> Any:
     """Return a tqdm bar on standard error. Even an update of zero keeps its clock running."""
     options |= {"total": total, "desc": title, "unit": unit, "miniters": 0}
-    from tqdm.auto import tqdm  # slow to import
+    with warnings.catch_warnings():  # a notebook without widgets gets a bar of text, which is fine
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from tqdm.auto import tqdm  # slow to import
 
     if sys.stderr is None:
         return tqdm(disable=True, **options)

@@ -9,16 +9,14 @@ import numpy as np
 from sklearn.utils import indexable
 
 from mlsvm._calibration.folds import Folds, deal_folds, deal_groups, given_folds
-from mlsvm._estimators.parameters import MOST_FOLDS, is_integer
+from mlsvm._estimators.parameters import MOST_FOLDS, calibrates, is_integer
 from mlsvm._estimators.targets import EncodedTargets, unboxed
 from mlsvm._typing import Indices
 
 
 def chooses_folds(estimator: Any, groups: Any) -> bool:
     """Return whether the caller has a say in which rows the calibration holds out together."""
-    return getattr(estimator, "probability", False) and not (
-        groups is None and is_integer(estimator.calibration_cv)
-    )
+    return calibrates(estimator) and not (groups is None and is_integer(estimator.calibration_cv))
 
 
 def calibration_folds(

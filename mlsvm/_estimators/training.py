@@ -6,7 +6,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,14 +18,18 @@ from mlsvm._data.variance import variance
 from mlsvm._estimators.calibrating import store_calibration
 from mlsvm._estimators.convergence import check_status
 from mlsvm._estimators.fitted import FITTED_ATTRIBUTES, fitted_model, store_solution
+from mlsvm._estimators.parameters import calibrates
 from mlsvm._estimators.population import ChunkedRows, chunks_for
 from mlsvm._estimators.samples import read_samples
 from mlsvm._estimators.splitting import calibration_folds
 from mlsvm._estimators.targets import EncodedTargets
 from mlsvm._estimators.warm_start import with_warm_start
 from mlsvm._native.team import Team
+from mlsvm._solvers.deadlines import SOLVERS_SHARE, share_of_time, unfinished
 from mlsvm._solvers.landmarks.choosing import choose_landmarks
 from mlsvm._solvers.problem import Landmarks, Problem, Settings, Solution
+from mlsvm._solvers.stopping import Status
+from mlsvm._typing import Floats
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Training:
     problem: Problem
     settings: Settings
     chunked: ChunkedRows | None
+    _fold_landmarks: dict[int, Landmarks] = field(default_factory=dict)
 
     @property
     def n_problems(self) -> int:
@@ -53,7 +58,35 @@ class Training:
         return read_samples(self.estimator, X, self.problem.kernel.function, reset=False)
 
     def solve(self, team: Team) -> list[Solution]:
-        return self.estimator._solve(self.problem, self.settings, team)
+        """Return a solution for each set of costs."""
+        if self.folds is None or self.problem.landmarks is None:
+            return self.estimator._solve(self.problem, self.settings, team)
+        n_folds = len(self.folds.trains_on)
+        with share_of_time(team, SOLVERS_SHARE):
+            fulls = self._solve_path(self.problem, 0, team)
+            folds = [self._solve_fold(fold, fulls, team) for fold in range(n_folds)]
+        return [solution for at_c in zip(fulls, *folds, strict=True) for solution in at_c]
+
+    def _solve_path(self, problem: Problem, first: int, team: Team) -> list[Solution]:
+        """Solve one of the sets of costs that each C has."""
+        costs = problem.costs[first :: len(problem.costs) // len(self.Cs)]
+        path = replace(problem, costs=costs, parents=tuple(range(-1, len(costs) - 1)))
+        return self.estimator._solve(path, self.settings, team)
+
+    def _solve_fold(self, fold: int, fulls: list[Solution], team: Team) -> list[Solution]:
+        """A fold chooses its own landmarks, since the model's have seen the held-out labels."""
+        assert self.folds is not None
+        if team.out_of_time() or Status.REACHED_MAX_TIME in fulls[0].status:
+            return list(map(unfinished, fulls))
+        weights = self.targets.weight * self.folds.trains_on[fold]
+        landmarks = _choose_landmarks(
+            self.estimator, self.problem, self.targets, weights, self.settings, team
+        )
+        self._fold_landmarks[fold] = landmarks
+        problem = replace(
+            self.problem, landmarks=landmarks, initial=fulls[0].dual_coef, initial_weights=None
+        )
+        return self._solve_path(problem, 1 + fold, team)
 
     def estimators(self, solutions: Sequence[Solution], team: Team) -> Iterator[Any]:
         """Yield a fitted estimator for each C, with its `fitted_model` built."""
@@ -67,8 +100,10 @@ class Training:
             if self.chunked is not None:
                 self.chunked.relabel(fitted)
             if self.folds is not None:
-                tol = self.settings.tol
-                held_out = CrossValidated(self.problem, self.folds, team, full, folds, tol)
+                tol, landmarks = self.settings.tol, self._fold_landmarks
+                held_out = CrossValidated(
+                    self.problem, self.folds, team, full, folds, tol, landmarks
+                )
                 store_calibration(fitted, held_out, self.targets)
             fitted_model(fitted)
             yield fitted
@@ -103,7 +138,7 @@ def pose_path(
     kernel, settings = blank._make_kernel(find_variance), blank._settings()
 
     costs, folds = targets.costs(Cs), None
-    if getattr(blank, "probability", False):
+    if calibrates(blank):
         cv, n_samples = blank.calibration_cv, samples.shape[0]
         folds = calibration_folds(cv, X, y, groups, targets, n_samples, settings.seed)
         trains_on = np.vstack([np.ones(len(targets.rows), bool), folds.trains_on])
@@ -124,7 +159,7 @@ def pose_path(
         fit_intercept=bool(blank.fit_intercept),
     )
     if blank.n_landmarks is not None and blank.n_landmarks < n_rows:
-        landmarks = _choose_landmarks(problem, targets, int(blank.n_landmarks), settings, team)
+        landmarks = _choose_landmarks(blank, problem, targets, targets.weight, settings, team)
         problem = replace(problem, landmarks=landmarks, population=chunked)
     elif chunked and blank.kernel == "linear":
         problem = replace(problem, population=chunked)
@@ -134,7 +169,13 @@ def pose_path(
 
 
 def _choose_landmarks(
-    problem: Problem, targets: EncodedTargets, n_landmarks: int, settings: Settings, team: Team
+    estimator: Any,
+    problem: Problem,
+    targets: EncodedTargets,
+    weights: Floats,
+    settings: Settings,
+    team: Team,
 ) -> Landmarks:
     _, strata = np.unique(targets.strata(), return_inverse=True)
-    return choose_landmarks(problem, strata, targets.weight, n_landmarks, settings.seed, team)
+    n_landmarks = int(estimator.n_landmarks)
+    return choose_landmarks(problem, strata, weights, n_landmarks, settings.seed, team)

@@ -11,8 +11,10 @@ from sklearn.metrics.pairwise import linear_kernel, pairwise_distances, pairwise
 
 from mlsvm._cluster.chunks import in_memory
 from mlsvm._data.used_columns import UsedColumns
+from mlsvm._estimators.class_costs import read_class_costs
+from mlsvm._estimators.multilabel import has_label_columns
 from mlsvm._estimators.samples import read_samples
-from mlsvm._estimators.targets import read_sample_weight
+from mlsvm._estimators.targets import encode_labels, read_sample_weight
 from mlsvm._kernels.gram import read_kernel_values
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from mlsvm._search.dataset import Dataset, count_rows
@@ -47,6 +49,7 @@ class DataScale:
         model = last_step(estimator)
         given = in_memory(train.fit_params.get("sample_weight"))
         weights = read_sample_weight(given, count_rows(train.X))
+        weights = weights * _class_factors(model, in_memory(train.y), weights)
         rows = _spaced_rows(weights)
         sample = train.part(rows, rows if model.kernel == "precomputed" else None).X
 
@@ -97,6 +100,15 @@ class DataScale:
             return X
         parameters = {"gamma": gamma, "degree": kernel.degree, "coef0": kernel.coef0}
         return pairwise_kernels(X, metric=kernel.function, filter_params=True, **parameters)
+
+
+def _class_factors(model: Any, y: Any, weights: Floats) -> Floats | float:
+    """Return each row's factor on C from its class, since costs may be in any unit."""
+    if (model.class_weight is None and model.cost_matrix is None) or has_label_columns(y):
+        return 1
+    classes, labels = encode_labels(y, len(weights))
+    totals: Any = np.bincount(labels, weights, len(classes))
+    return read_class_costs(model, classes, totals).factors[labels]
 
 
 def _spaced_rows(weights: Floats) -> Indices:

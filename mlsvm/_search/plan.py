@@ -12,9 +12,10 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from mlsvm._estimators.base import BaseSVC
-from mlsvm._estimators.parameters import COST, check_parameters
+from mlsvm._estimators.parameters import COST, calibrates, check_parameters
 from mlsvm._estimators.public import PUBLIC_ESTIMATORS
 from mlsvm._estimators.training import Training, pose_path
 from mlsvm._kernels.kernel import KERNELS_WITH_GAMMA, Kernel
@@ -81,11 +82,14 @@ def name_in(estimator: Any, parameter: str) -> str:
 
 def fit_params_for(estimator: Any, data: Dataset) -> dict[str, Any]:
     """Add the search's groups for a model that calibrates, whose folds must keep them too."""
-    model = last_step(estimator)
-    is_calibrated = type(model) in PUBLIC_ESTIMATORS and getattr(model, "probability", False)
-    if data.groups is None or not is_calibrated:
+    if data.groups is None:
         return data.fit_params
-    return {name_in(estimator, "groups"): data.groups} | data.fit_params
+    model, prefix = estimator, ""
+    while (step := _last_name(model)) is not None:
+        model, prefix = last_step(model), f"{prefix}{step}__"
+    if isinstance(model, BaseSVC) and calibrates(model) and has_fit_parameter(model, "groups"):
+        return {f"{prefix}groups": data.groups} | data.fit_params
+    return data.fit_params
 
 
 def _last_name(estimator: Any) -> str | None:
@@ -175,7 +179,7 @@ def _has_one_kernel(model: Any) -> bool:
     """Return whether there are kernel values to compute, which are the same in every fold."""
     if model.n_landmarks is not None:  # each fold chooses its own, by its own labels
         return False
-    if hasattr(getattr(model, "calibration_cv", None), "split"):
+    if calibrates(model) and hasattr(model.calibration_cv, "split"):
         return False  # shared folds are posed twice, and a splitter may deal anew each time
     return callable(model.kernel) or (model.kernel in KERNELS_WITH_GAMMA and model.gamma != "scale")
 

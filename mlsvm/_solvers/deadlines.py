@@ -10,7 +10,7 @@ from mlsvm._native.team import Team
 from mlsvm._solvers.problem import Problem, Solution
 from mlsvm._solvers.stopping import Status
 
-_SOLVERS_SHARE = 0.8  # the rest is for scoring the folds
+SOLVERS_SHARE = 0.8  # the rest is for scoring the folds
 _LEAST_FOR_FOLDS = 1.5  # times what the model took; merely starting them all can cost that
 _MOST_PASSES = 3
 _LEAST_FOR_PASS = 0.25  # times what the passes so far took; restarting can cost nearly that
@@ -44,7 +44,7 @@ def solve_first_then_rest(
     n_variants = len(problem.costs)
     if n_variants == 1:
         return solve(problem)
-    with share_of_time(team, _SOLVERS_SHARE):
+    with share_of_time(team, SOLVERS_SHARE):
         time_at_start = team.time_left()
         solutions = solve(problem.variant(0, problem.initial))
         first, seconds = solutions[0], time_at_start - team.time_left()

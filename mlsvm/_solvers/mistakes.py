@@ -18,7 +18,8 @@ def cost_of_mistakes(solution: Solution, problem: Problem, team: Team) -> Floats
     samples = problem.X[problem.rows[judged]]
     scores, _ = expansion_over(solution, problem).rough_scores(samples, team)
     labels, costs = problem.labels[judged], np.nan_to_num(problem.costs[0, judged], posinf=1)
-    if not isinstance(problem.strategy, Machines):
-        return costs @ (scores.argmax(axis=1) != labels)[:, None]
-    signs = problem.strategy.code.matrix(labels)
-    return costs @ ((signs != 0) & (signs * scores <= 0))
+    if isinstance(problem.strategy, Machines):
+        weights = problem.strategy.signed_weights(labels)
+        return costs @ (np.abs(weights) * (weights * scores <= 0))
+    winners, matrix = scores.argmax(axis=1), problem.strategy.cost_matrix
+    return costs @ (winners != labels if matrix is None else matrix[labels, winners])[:, None]

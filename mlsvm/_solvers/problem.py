@@ -27,37 +27,36 @@ class Machines:
         Whether the hinge is squared.
     side_weights : ndarray of shape (n_machines, 2) or None
         Factors on the costs of each machine's negative and positive rows.
-    member_weights : ndarray or None
-        Likewise, of each machine's classes, in the order of `code.classes`.
+    class_weights : ndarray of shape (n_machines, n_classes) or None
+        Likewise, of each class's rows. Pairs have no need of them.
     """
 
     code: Code
     squared: bool = False
     side_weights: Floats | None = None
-    member_weights: Floats | None = None
+    class_weights: Floats | None = None
 
     def with_cost_matrix(self, cost_matrix: Floats) -> Machines:
         """Weigh each class in each machine by the mean of its entries for the other side."""
         code = self.code
         if code.is_pairwise:
-            return replace(self, member_weights=cost_matrix[code.classes, code.classes[:, ::-1]])
+            return replace(self, side_weights=cost_matrix[code.classes[:, ::-1], code.classes])
         sides = code.members(1), code.members(-1)
         against = [(cost_matrix @ side / side.sum(axis=0).clip(1)).T for side in sides]
-        return replace(self, member_weights=np.where(code.signs < 0, *against))
+        return replace(self, class_weights=np.where(code.signs < 0, *against))
 
     def take(self, machines: slice) -> Machines:
-        weights = self.side_weights, self.member_weights
+        weights = self.side_weights, self.class_weights
         parts = [None if each is None else each[machines] for each in weights]
         return Machines(self.code.take_machines(machines), self.squared, *parts)
 
-    def signed_weights(self) -> Floats:
+    def signed_weights(self, classes: Indices | slice = slice(None)) -> Floats:
         """Return each class's sign times its factor, of shape (n_classes, n_machines)."""
-        weights = self.code.matrix().astype(float, order="C")
+        weights = self.code.matrix(classes).astype(float, order="C")
         if self.side_weights is not None:
             weights *= np.where(weights > 0, *self.side_weights[:, ::-1].T)
-        if self.member_weights is not None:
-            machines = np.arange(self.code.n_machines)[:, None]
-            weights[self.code.classes, machines] *= self.member_weights
+        if self.class_weights is not None:
+            weights *= self.class_weights.T[classes]
         return weights
 
 

@@ -8,7 +8,7 @@ cdef class Sides:
     cdef const Py_ssize_t[::1] class_start
     cdef const int[:, :] classes
     cdef const signed char[:, :] signs
-    cdef const double[:, :] side_weights, member_weights
+    cdef const double[:, :] side_weights, class_weights
 
     cdef int list_rows(self, Py_ssize_t machine, vector[Py_ssize_t]& rows) except -1 nogil
     cdef void write_signed_costs(

@@ -16,10 +16,10 @@ cdef class Sides:
             np.broadcast_to(array, (code.n_machines, array.shape[1]))
             for array in (code.classes, code.signs)
         ]
-        self.side_weights, self.member_weights = [
+        self.side_weights, self.class_weights = [
             np.broadcast_to(1.0 if weights is None else weights, (code.n_machines, width))
             for weights, width in [
-                (machines.side_weights, 2), (machines.member_weights, code.classes.shape[1])
+                (machines.side_weights, 2), (machines.class_weights, code.classes.shape[1])
             ]
         ]
 
@@ -45,7 +45,7 @@ cdef class Sides:
         for j in range(self.classes.shape[1]):
             label = self.classes[machine, j]
             weight = self.side_weights[machine, <int>(self.signs[machine, j] > 0)]
-            weight *= self.member_weights[machine, j] * self.signs[machine, j]
+            weight *= self.class_weights[machine, j] * self.signs[machine, j]
             if weight == 0:
                 continue
             if first[i] != self.class_start[label]:

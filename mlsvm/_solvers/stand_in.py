@@ -106,6 +106,8 @@ def _solve_sample(solve: _Solver, problem: Problem, stride: int, team: Team) -> 
         class_start=class_start,
         costs=problem.costs.take(chosen, axis=1),
     )
+    was_watched, team.is_watched = team.is_watched, False  # a sample is no progress
     solution = solve(sample)
-    team.advance(-int(np.sum(solution.status != Status.REACHED_MAX_TIME)))  # no progress
+    team.advance(-int(np.sum(solution.status != Status.REACHED_MAX_TIME)))
+    team.is_watched = was_watched
     return renumber_rows(solution, chosen, n_rows)

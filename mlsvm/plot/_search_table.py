@@ -47,7 +47,8 @@ def choose_parameters(
     if is_curve and y is not None:
         raise ValueError(f"A curve has one parameter, x, so y must be None. Got {y!r}.")
     varied = [key for key in keys if len(_levels(candidates, key)[0]) > 1] or keys[:1]
-    if not taken and len(varied) == 1 and is_sampled(search, varied[0]):
+    has_no_grid = getattr(search, "param_grid", {}) is None
+    if not taken and len(varied) == 1 and (has_no_grid or is_sampled(search, varied[0])):
         return varied[0], None
     usual = x or "gamma", y or "C"
     matches = [_matches(keys, name) for name in usual]

@@ -122,7 +122,7 @@ class Slice:
         by_name = f" or a name: {', '.join(names)}" if names else ""
         raise ValueError(
             f"{argument} has {feature!r}, which is not a column of X. Give a position below "
-            f"{n_features}{by_name}."
+            f"{n_features}{by_name or ', since only pandas and polars give their names'}."
         )
 
     def _coordinates(self, table: Any, place: int) -> Floats:

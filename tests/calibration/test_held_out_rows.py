@@ -229,7 +229,7 @@ def test_calibrate_refuses_bad_input():
         WestonWatkinsSVC().calibrate(X, y)
     model = WestonWatkinsSVC().fit(X, y)
     for rows, labels, cause in [
-        (X, y + 1, r"labels \['3'\], which are not classes"),
+        (X, y + 1, r"labels \[3\], which are not classes"),
         (X, y.astype(str), "not classes"),
         (X, 0 * y, "at least 2 classes"),
         (X[:, 1:], y, "features"),
@@ -237,3 +237,41 @@ def test_calibrate_refuses_bad_input():
     ]:
         with pytest.raises(ValueError, match=cause):
             model.calibrate(rows, labels)
+
+
+@for_each([{"n_landmarks": 20, "probability": True}], [*EACH_LINK, WestonWatkinsSVC])
+def test_landmarks_do_not_see_the_held_out_labels(model, route):
+    """Among many features, a class's landmarks lean towards each of its rows."""
+    X, y = np.random.default_rng(0).normal(size=(600, 100)), np.arange(600) % 3
+    assert model.fit(X[:300], y[:300]).predict_proba(X[300:]).max(axis=1).mean() < 0.42
+
+
+@for_each([{"n_landmarks": 20, "probability": True}], [*EACH_LINK, WestonWatkinsSVC])
+def test_a_fold_with_landmarks_may_lack_a_class(model, route):
+    labels = np.where(np.arange(len(y)) >= 220, 1, 2 * y)
+    model.set_params(calibration_cv=TimeSeriesSplit(2)).fit(X, labels)
+    assert_usable(model, X)
+    assert model.score(X, labels) > 0.5
+
+
+class Subclass(OneVsOneSVC):
+    pass
+
+
+class TakesNoGroups(OneVsOneSVC):
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, y, sample_weight)
+
+
+def test_a_search_gives_groups_to_whatever_can_take_them():
+    def searched(estimator):
+        search = PathSearchCV(estimator, {}, cv=GroupKFold(3), scoring="neg_log_loss")
+        return search.fit(X, y, groups=GROUPS).best_score_
+
+    expected = searched(OneVsOneSVC(**FLEXIBLE))
+    for model in (Subclass(**FLEXIBLE), make_pipeline(make_pipeline(OneVsOneSVC(**FLEXIBLE)))):
+        assert searched(model) == pytest.approx(expected, abs=0.01)
+    shuffled = searched(TakesNoGroups(**FLEXIBLE))
+    assert shuffled < expected - 0.1
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert searched(TakesNoGroups(**FLEXIBLE)) == shuffled

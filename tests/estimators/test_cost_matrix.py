@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,9 @@ from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 
 from mlsvm import DAGSVC, GenSVC, OneVsOneSVC, OneVsRestSVC, PathSearchCV, WestonWatkinsSVC
+from mlsvm._estimators.training import pose_path
+from mlsvm._native.threads import working_team
+from mlsvm._solvers.mistakes import cost_of_mistakes
 from mlsvm.export import save_libsvm
 
 X, y = noisy(48, n_classes=4, n_features=5, n_informative=4)
@@ -266,3 +270,44 @@ def test_libsvm_cannot_decide_by_costs(tmp_path):
     model = OneVsOneSVC(probability=True, cost_matrix=COSTS).fit(X, y)
     with pytest.raises(ValueError, match="cost_matrix"):
         save_libsvm(model, tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", ["cost_matrix", "class_weight"])
+def test_a_search_with_no_grid_does_not_depend_on_the_unit_of_cost(name):
+    def best(unit):
+        value = (
+            unit * (1 - np.eye(4) + COSTS)
+            if name == "cost_matrix"
+            else dict.fromkeys(range(4), unit)
+        )
+        return PathSearchCV(OneVsOneSVC(**{name: value}), cv=2).fit(X, y).best_params_
+
+    plain = best(1)
+    assert best(1024) == plain | {"C": plain["C"] / 1024}
+
+
+def test_an_array_beside_a_declared_order_is_ambiguous():
+    order, distances = WORDS[[1, 0, 3, 2]], abs(np.arange(4)[:, None] - np.arange(4))
+    labels = pd.Categorical(WORDS[y], order, ordered=True)
+    for model, given in [(OneVsOneSVC(), labels), (DAGSVC(class_order=order), WORDS[y])]:
+        with pytest.warns(UserWarning, match="cost_matrix is read in the order of classes_"):
+            model.set_params(cost_matrix=distances).fit(X, given)
+    with warnings.catch_warnings(action="error"):
+        OneVsOneSVC(cost_matrix=pd.DataFrame(distances, order, order)).fit(X, labels)
+        OneVsOneSVC(cost_matrix=distances).fit(X, pd.Categorical(WORDS[y], WORDS, ordered=True))
+
+
+@for_each([{"kernel": "linear"}], [OneVsOneSVC, OneVsRestSVC, WestonWatkinsSVC])
+def test_unfinished_models_are_judged_by_the_costs(model):
+    """A model that predicts the first class pays each other row's entry for it, in all."""
+    costs = 1 - np.eye(4) + COSTS
+    with working_team(1) as team:
+        training = pose_path(model.set_params(cost_matrix=costs), X, y, [1.0], team)
+        (solution,) = training.solve(team)
+        solution.coef = 0 * solution.coef
+        solution.intercept = np.where(
+            np.arange(len(solution.intercept)) < (3 if type(model) is OneVsOneSVC else 1), 1.0, -1.0
+        )
+        paid = cost_of_mistakes(solution, training.problem, team)
+    paid = paid[:3].sum() if type(model) is OneVsOneSVC else paid[0]
+    assert paid / 512 == pytest.approx(costs[y, 0].mean(), rel=0.15)

@@ -45,13 +45,24 @@ class _Sample:
 def choose_landmarks(
     problem: Problem, classes: Indices, weights: Floats, n_landmarks: int, seed: int, team: Team
 ) -> Landmarks:
-    """Return at most `n_landmarks`, given the class and the weight of each of a problem's rows."""
+    """Return at most `n_landmarks`, given the class and the weight of each of a problem's rows.
+
+    Rows of no weight play no part, and may be all of a class's.
+    """
     kernel, class_weights = problem.kernel, np.bincount(classes, weights)
-    samples = _draw_samples(problem, classes, weights, n_landmarks, seed)
+    (present,), (used,) = class_weights.nonzero(), weights.nonzero()
+    classes = present.searchsorted(classes[used])
+    samples = _draw_samples(
+        problem.X, problem.rows[used], classes, weights[used], n_landmarks, seed
+    )
     chooser = _Chooser(problem.X, kernel, samples, team)
     points, owners = chooser.place([sample.weights for sample in samples], _FIRST_MOVES)
     points, owners = chooser.place(chooser.boundary_weights(points, owners), _SECOND_MOVES)
-    closeness = chooser.closeness(points, owners) if problem.is_pairwise else None
+    closeness = None
+    if problem.is_pairwise:
+        closeness = np.zeros((len(class_weights), len(owners)))
+        closeness[present] = chooser.closeness(points, owners)
+    owners = present[owners]
 
     # Each class has had one so far, though there may be too few for that.
     heaviest = np.argsort(-class_weights[owners], kind="stable")
@@ -77,12 +88,10 @@ def share_out(n_landmarks: int, class_weights: Floats, class_sizes: Indices) -> 
 
 
 def _draw_samples(
-    problem: Problem, classes: Indices, weights: Floats, n_landmarks: int, seed: int
+    X: Any, rows: Indices, classes: Indices, weights: Floats, n_landmarks: int, seed: int
 ) -> list[_Sample]:
-    rows, sizes = problem.rows, np.bincount(classes)
-    n_cheap = max(
-        _CHEAP_VALUES * problem.X.shape[0] / (problem.X.size + 1), _CHEAP_SHARE * len(rows)
-    )
+    sizes = np.bincount(classes)
+    n_cheap = max(_CHEAP_VALUES * X.shape[0] / (X.size + 1), _CHEAP_SHARE * len(rows))
     per_landmark = int(np.clip(n_cheap / n_landmarks, _FEWEST_PER_LANDMARK, ROWS_PER_LANDMARK))
     quotas = share_out(n_landmarks, np.bincount(classes, weights), sizes)
     members = np.split(classes.argsort(kind="stable"), sizes.cumsum()[:-1])
