@@ -3,6 +3,7 @@
 import math
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,8 +16,9 @@ from mlsvm._solvers.stopping import Status
 _SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_BETWEEN_LINES = 10  # a long fit should not flood its log
 _NEARLY_DONE = 0.99  # so that only a finished fit shows 100%
-# Of a problem's time, in which the gap falls steadily. In the rest, it falls by a steady factor.
-_EARLY_SHARE = 0.6
+# Of a problem's time, in which its gap falls steadily. In the rest, what `tol` bounds falls by a
+# steady factor. The kernel solvers spend that first part on finding their support vectors.
+_EARLY_SHARE_OF_KERNEL, _EARLY_SHARE_OF_LINEAR = 0.6, 0.3
 
 
 def train_with_bar(training: Training, team: Team) -> Any:
@@ -61,20 +63,16 @@ class _FitBar:
 
     def __init__(self, team: Team, n_problems: int, tol: float, title: str) -> None:
         self._team, self._n_problems, self._tol = team, n_problems, tol
+        self._started_at, self._most_seconds = time.monotonic(), team.time_left() or math.inf
         self._bar = progress_bar(n_problems, title, "", smoothing=0, bar_format=self._layout(0))
 
     def look(self) -> None:
         """Show how things stand. The bar never goes back, though a solver may start again."""
-        if not self._team.is_watched:
-            self._bar.update(0)
-            return
-        n_done, notes = min(max(self._team.n_done, 0), self._n_problems), self._team.notes()
-        if notes:
-            _, gaps, violations = zip(*notes, strict=True)
-            name, worst = ("violation", max(violations)) if any(violations) else ("gap", max(gaps))
-            self._bar.set_postfix_str(f"{name} {worst:.2g}, tol {self._tol:.2g}", refresh=False)
-        done = n_done + sum(count * self._share_done(*rest) for count, *rest in notes)
-        self._bar.bar_format = self._layout(n_done)
+        done = self._n_problems * self._share_of_time_limit()
+        if self._team.is_watched:
+            done = max(done, self._read_notes())
+        else:
+            self._bar.set_postfix_str("solving a sample", refresh=False)
         self._bar.update(max(min(done, _NEARLY_DONE * self._n_problems) - self._bar.n, 0))
 
     def close(self, n_finished: int | None) -> None:
@@ -87,10 +85,24 @@ class _FitBar:
             self._bar.bar_format = self._layout(n_finished, ", unfinished")
         self._bar.close()
 
+    def _share_of_time_limit(self) -> float:
+        return (time.monotonic() - self._started_at) / self._most_seconds
+
+    def _read_notes(self) -> float:
+        """Write them beside the bar, and return how many problems' worth of work is done."""
+        n_done, notes = min(max(self._team.n_done, 0), self._n_problems), self._team.notes()
+        self._bar.bar_format = self._layout(n_done)
+        if notes:
+            _, gaps, violations = zip(*notes, strict=True)
+            name, worst = ("violation", max(violations)) if any(violations) else ("gap", max(gaps))
+            self._bar.set_postfix_str(f"{name} {worst:.2g}, tol {self._tol:.2g}", refresh=False)
+        return n_done + sum(count * self._share_done(*rest) for count, *rest in notes)
+
     def _share_done(self, gap: float, violation: float) -> float:
         distance = min(max(violation or gap, self._tol), 1)
         late = math.log(distance) / math.log(self._tol) if distance < 1 else 0
-        return _EARLY_SHARE * (1 - min(max(gap, 0), 1)) + (1 - _EARLY_SHARE) * late
+        early_share = _EARLY_SHARE_OF_KERNEL if violation else _EARLY_SHARE_OF_LINEAR
+        return early_share * (1 - min(max(gap, 0), 1)) + (1 - early_share) * late
 
     def _layout(self, n_done: int, outlook: str = "<{remaining}") -> str:
         return f"{{l_bar}}{{bar}}| {n_done}/{self._n_problems} [{{elapsed}}{outlook}{{postfix}}]"

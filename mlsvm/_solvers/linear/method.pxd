@@ -12,7 +12,7 @@ cdef class Method:
     cdef double deadline  # for its steps
     cdef double last_target  # for a round that should reach the aim
     cdef double target
-    cdef bint is_last_round
+    cdef bint is_on_sample, is_last_round
     cdef bint is_stretched  # whether the model is judged as if scaled up to meet every margin
 
     cdef int reset(self, double deadline) except -1 nogil

@@ -12,7 +12,8 @@ cdef class Method:
     cdef int reset(self, double deadline) except -1 nogil:
         """Turn to a new problem."""
         self.deadline, self.last_target = deadline, LAST_SHARE * self.aim
-        self.is_last_round, self.is_stretched = False, self.problem.is_hard
+        self.is_on_sample = self.is_last_round = False
+        self.is_stretched = self.problem.is_hard
         return 0
 
     cdef Admission admission(self) noexcept nogil:
@@ -26,7 +27,7 @@ cdef class Method:
 
     cdef void note_gap(self, double gap, double primal) noexcept nogil:
         """Show the working set's gap. A round's target is as far as all rows' is likely to fall."""
-        gap = gap / primal if gap < primal else 1
+        gap = gap / primal if gap < primal and not self.is_on_sample else 1
         self.problem.team.note_gap(self.problem.thread, 1, max(gap, self.target))
 
     cdef double next_target(self, double gap) noexcept nogil:

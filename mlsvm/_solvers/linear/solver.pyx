@@ -60,10 +60,12 @@ cdef class LinearSolver:
         quota = quota // self.problem.n_labels + 1
         if method is self.newton:  # it needs more rows than weights
             quota = max(SAMPLE_GROWTH * (self.problem.view.n_features + 1), SMALLEST_SAMPLE)
+        method.is_on_sample = True
         while self.problem.sample.draw(self.problem.rows, quota):
             if self._limit_reached(method) == Status.RUNNING:
                 self._solve_sample(method)
             quota *= SAMPLE_GROWTH
+        method.is_on_sample = False
         self.point.rescore(self.problem.rows, method.admission(), False)
         return True
 
