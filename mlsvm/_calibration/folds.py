@@ -104,11 +104,6 @@ def given_folds(
     return Folds(of_row, np.array(trains_on), strata, dealt, dealt[of_row[dealt] != NO_FOLD])
 
 
-def one_fold(strata: Indices, weights: Floats, seed: int) -> Folds:
-    """Hold all rows out, from a model that was trained on others."""
-    return replace(deal_folds(strata, weights, seed, 1), trains_on=np.zeros((1, len(strata)), bool))
-
-
 def _shuffled(strata: Indices, weights: Floats, seed: int) -> Indices:
     """Return the rows by stratum, but none of negligible weight, which must not change a deal."""
     (rows,) = (_shares(strata, weights) * np.bincount(strata)[strata] >= _NEGLIGIBLE).nonzero()

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from mlsvm._cluster.spreading import solve_here_or_spread
 from mlsvm._estimators import parameters as valid
 from mlsvm._estimators.class_costs import in_full, read_class_costs, warn_of_two_orders
+from mlsvm._estimators.fit_progress import train_with_bar
 from mlsvm._estimators.fitted import (
     PUBLIC_ATTRIBUTES,
     SUPPORT_ATTRIBUTES,
@@ -23,7 +24,6 @@ from mlsvm._estimators.fitted import (
 from mlsvm._estimators.parameters import Requirements, check_parameters, with_parameters
 from mlsvm._estimators.persistence import restore_state, save_state
 from mlsvm._estimators.predictor import Predictor
-from mlsvm._estimators.progress_bars import train_with_bar
 from mlsvm._estimators.read_only import lock, locked_copy
 from mlsvm._estimators.targets import EncodedTargets, read_targets
 from mlsvm._estimators.teams import thread_request
@@ -72,7 +72,7 @@ class BaseSVC(AutoRequestMixin, Predictor):
         "gamma": valid.GAMMA,
         "degree": valid.DEGREE,
         "coef0": valid.FINITE,
-        "n_landmarks": valid.N_LANDMARKS,
+        "n_landmarks": valid.OPTIONAL_COUNT,
         "fit_intercept": valid.BOOLEAN,
         "class_weight": valid.CLASS_WEIGHT,
         "cost_matrix": valid.COST_MATRIX,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsvm._calibration.folds import one_fold
+from mlsvm._calibration.folds import deal_folds
 from mlsvm._calibration.held_out import HeldOut, OtherRows
 from mlsvm._calibration.methods import fit_labels, fit_lines
 from mlsvm._cluster.chunks import is_dask_collection
@@ -47,7 +47,7 @@ def calibrated_copy(estimator: Any, X: Any, y: Any, sample_weight: Any, team: Te
     targets = read(model, y, sample_weight, X.shape[0])
     strategy, costs = calibrated._strategy_for(targets), targets.weight[None]
     problem = Problem(X, model.arrays.kernel, strategy, targets.rows, targets.class_start, costs)
-    folds = one_fold(targets.strata(), targets.weight, seed=0)
+    folds = deal_folds(targets.strata(), targets.weight, seed=0, n_folds=1)
     held_out = OtherRows(problem, folds, team, model.arrays)
     store_calibration(calibrated, held_out, targets)
     calibrated.probability = True

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from mlsvm._estimators.class_order import line_up
+from mlsvm._estimators.class_order import as_labels, line_up
 from mlsvm._estimators.parameters import calibrates, is_number
 from mlsvm._typing import Floats, Indices
 
@@ -104,7 +104,7 @@ def read_cost_matrix(given: Any, classes: NDArray[Any], totals: Floats | None) -
                 "without. Fit it again, or give the costs as numbers."
             )
         return read_class_weight(given, classes, totals)[:, None]
-    labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+    labels = as_labels(classes)
     if isinstance(given, Mapping):
         matrix = _from_pairs(given, labels)
     elif hasattr(given, "columns"):

@@ -9,11 +9,16 @@ from numpy.typing import NDArray
 from mlsvm._typing import Indices
 
 
+def as_labels(classes: NDArray[Any]) -> list[Any]:
+    """Return the classes as a user writes them. Dates stay NumPy's, lest they become numbers."""
+    return list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+
+
 def line_up(classes: NDArray[Any], class_order: Any) -> Indices:
     """Return the places in `classes`, sorted as in `class_order` unless that is None."""
     if class_order is None:
         return np.arange(len(classes))
-    labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+    labels = as_labels(classes)
     place = {label: i for i, label in enumerate(class_order)}
     # Labels beyond the classes are allowed, since a fold may lack a class.
     if len(place) < len(class_order) or not place.keys() >= set(labels):

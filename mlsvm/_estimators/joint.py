@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from mlsvm._estimators.parameters import Requirement, Requirements, is_number
 from mlsvm._estimators.probability import Probabilistic
 from mlsvm._estimators.public import public_estimator
 from mlsvm._estimators.targets import EncodedTargets
+from mlsvm._estimators.warm_start import HALVES
 from mlsvm._losses.crammer_singer import CrammerSinger
 from mlsvm._losses.formulation import Formulation
 from mlsvm._losses.gensvm import gensvm
@@ -38,7 +38,7 @@ class JointMachine(Probabilistic):
     def _solve(self, problem: Problem, settings: Settings, team: Team) -> list[Solution]:
         is_binary = problem.n_classes == 2
         if is_binary:
-            problem = problem.with_guesses(lambda guess: csr_array([[-0.5], [0.5]]) @ guess)
+            problem = problem.with_guesses(lambda guess: HALVES @ guess)
         solutions = super()._solve(problem, settings, team)
         return list(map(_difference, solutions)) if is_binary else solutions
 

@@ -33,6 +33,10 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, (int, Integral)) and not isinstance(value, bool)
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or str(value == value) != "True"  # pandas's NA is neither true nor false
+
+
 def is_among(value: Any, names: Collection[str]) -> bool:
     return isinstance(value, str) and value in names
 
@@ -79,7 +83,9 @@ CALIBRATION_CV = Requirement(
         else not isinstance(v, (str, bytes)) and (hasattr(v, "split") or isinstance(v, Sized))
     ),
 )
-N_LANDMARKS = optional(Requirement("an integer of at least 1", lambda v: is_integer(v) and v >= 1))
+OPTIONAL_COUNT = optional(
+    Requirement("an integer of at least 1", lambda v: is_integer(v) and v >= 1)
+)
 SOLVER = one_of(*SOLVERS)
 MAX_ITER = Requirement("-1 or an integer of at least 0", lambda v: is_integer(v) and v >= -1)
 MAX_TIME = optional(Requirement("seconds above 0", lambda v: is_number(v) and v > 0))

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import indexable
 
 from mlsvm._calibration.folds import Folds, deal_folds, deal_groups, given_folds
-from mlsvm._estimators.parameters import MOST_FOLDS, calibrates, is_integer
+from mlsvm._estimators.parameters import MOST_FOLDS, calibrates, is_integer, is_missing
 from mlsvm._estimators.targets import EncodedTargets, unboxed
 from mlsvm._typing import Indices
 
@@ -50,8 +50,8 @@ def _number_groups(groups: Any, n_samples: int) -> Indices:
     numbers: dict[Any, int] = {}
     try:
         listed = [numbers.setdefault(name, len(numbers)) for name in names.ravel().tolist()]
-        is_whole = all(name is not None and name == name for name in numbers)
-    except TypeError:  # from a list, or from comparing pandas' NA
+        is_whole = not any(map(is_missing, numbers))
+    except TypeError:  # a list, say, is no name
         is_whole = False
     if not is_whole:
         raise ValueError("groups must have a name or a number for each row, with none missing.")

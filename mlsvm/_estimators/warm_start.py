@@ -21,6 +21,9 @@ from mlsvm._solvers.problem import (
 )
 from mlsvm._typing import Indices
 
+# A joint machine of two classes keeps only their difference. This gives back each one's output.
+HALVES = csr_array([[-0.5], [0.5]])
+
 
 @dataclass(frozen=True)
 class LandmarkStart:
@@ -62,7 +65,7 @@ def with_warm_start(problem: Problem, last: Any, new: Any) -> Problem:
     if isinstance(problem.strategy, Machines):
         carrier = _same_machines(last._code(), new._code(), places)
     else:
-        by_class = csr_array([[-0.5], [0.5]]) if len(places) == 2 else eye_array(len(places))
+        by_class = HALVES if len(places) == 2 else eye_array(len(places))
         carrier = eye_array(len(place), format="csr")[:, places] @ by_class
     return problem.with_guesses(lambda guess: csr_array(carrier @ guess))
 

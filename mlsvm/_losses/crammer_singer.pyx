@@ -83,8 +83,9 @@ cdef class CrammerSinger(Formulation):
         for c in range(row.count):
             n_sharing += row.multipliers[c] > 0
             prices += (row.multipliers[c] > 0) / weight_at(row, c)
-        cdef double slope = 0 if is_spent(row) and n_sharing == 1 else row.cost / width
-        cdef double shared = sqrt(slope / prices) if is_spent(row) else 0
+        cdef bint is_full = is_spent(row)
+        cdef double slope = 0 if is_full and n_sharing == 1 else row.cost / width
+        cdef double shared = sqrt(slope / prices) if is_full else 0
         for c in range(row.count):
             diagonal[c], coupling[c] = slope * weight_at(row, c) * (row.multipliers[c] > 0), shared
 

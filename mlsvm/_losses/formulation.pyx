@@ -179,7 +179,9 @@ cdef class Formulation:
                 return
             if t.point + excess / slope == t.point:
                 return
-            last_n_free, last_n_full = n_free if narrow(&t, excess, excess / slope) else -1, n_full
+            last_n_free, last_n_full = n_free, n_full
+            if not narrow(&t, excess, excess / slope):
+                last_n_free = -1  # a bisection proves nothing by staying within a piece
 
     cdef double violation(self, const DualRow* row) noexcept nogil:
         """Return the largest violation of the KKT conditions, in the units of the errors."""

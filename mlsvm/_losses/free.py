@@ -50,7 +50,8 @@ class FreeMultipliers:
         self.rates = np.ones((len(multipliers), 1))
         if self.formulation.is_separable:
             return
-        weights = np.where(objective.weights() > 0, objective.weights(), 1)
+        weights = objective.weights()
+        weights = np.where(weights > 0, weights, 1)
         shares = multipliers / weights
         spare = objective.bounds() - objective.dual_norms(multipliers)
         is_full = spare <= ROUNDING * shares.max(axis=1)

@@ -33,9 +33,7 @@ from mlsvm._typing import Floats
 
 _REQUIREMENTS = {
     "estimator": Requirement("an estimator", lambda value: hasattr(value, "fit")),
-    "n_iter": valid.optional(
-        Requirement("an integer of at least 1", lambda n: valid.is_integer(n) and n >= 1)
-    ),
+    "n_iter": valid.OPTIONAL_COUNT,
     "random_state": valid.SEED,
     "n_jobs": valid.N_JOBS,
     "refit": Requirement(

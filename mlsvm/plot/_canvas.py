@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -42,11 +41,6 @@ def shorten(label: Any, length: int = LONGEST_LABEL) -> str:
     if len(text) <= length:
         return text
     return f"{text[: length // 2]}\N{HORIZONTAL ELLIPSIS}{text[len(text) - (length - 1) // 2 :]}"
-
-
-def is_number(value: Any) -> bool:
-    """Return whether a value is a quantity, which True and False are not."""
-    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def format_value(value: Any) -> str:

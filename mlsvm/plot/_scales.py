@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mlsvm._estimators.parameters import is_number
 from mlsvm._typing import Floats
-from mlsvm.plot._canvas import format_value, is_number, label_ticks, pyplot
+from mlsvm.plot._canvas import format_value, label_ticks, pyplot
 
 _SMALLEST_LOG_RATIO = 10  # of the highest value to the lowest
 _WIDEST_LINEAR_GAP = 0.7  # as a share of the range; a wider one crushes the other values together

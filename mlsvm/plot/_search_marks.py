@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mlsvm._estimators.parameters import is_number
 from mlsvm._typing import Floats
-from mlsvm.plot._canvas import format_value, is_number, label_ticks, pyplot, size_in_points
+from mlsvm.plot._canvas import format_value, label_ticks, pyplot, size_in_points
 from mlsvm.plot._scales import place_along
 
 _SMALLEST_WRITTEN_LINE = (30, 12)  # in points

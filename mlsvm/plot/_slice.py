@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array, issparse
 from sklearn.utils import gen_batches
 
+from mlsvm._estimators.parameters import is_missing, is_number
 from mlsvm._typing import Floats
-from mlsvm.plot._canvas import is_number, shorten
+from mlsvm.plot._canvas import shorten
 
 _MOST_ENTRIES_AT_ONCE = 2**22
 _MOST_NAMES_LISTED = 10
@@ -130,7 +131,7 @@ class Slice:
         if values.dtype.kind not in "biuf" and _numbers(values) is None:
             raise ValueError(f"features must be numeric, but {self._names[place]!r} is not.")
         if values.dtype == object:
-            values = np.array([np.nan if _is_missing(value) else value for value in values])
+            values = np.array([np.nan if is_missing(value) else value for value in values])
         return values.astype(float)
 
     def _check_held(self, place: int, value: Any) -> None:
@@ -163,13 +164,9 @@ def _column(table: Any, place: int) -> Any:
     return table[:, [place]].toarray().ravel() if issparse(table) else table[:, place]
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or str(value == value) != "True"  # pandas's NA is neither true nor false
-
-
 def _present(column: Any) -> list[Any]:
     values = column.to_list() if hasattr(column, "to_list") else column.tolist()
-    return [value for value in values if not _is_missing(value)]
+    return [value for value in values if not is_missing(value)]
 
 
 def _numbers(column: Any) -> NDArray[Any] | None:

@@ -7,7 +7,13 @@ import pandas as pd
 import pytest
 import sklearn
 from helpers.data import clouds, noisy
-from helpers.estimators import ESTIMATORS, KERNELS, assert_usable, for_each, raw_scores
+from helpers.estimators import (
+    KERNELS,
+    PROBABILISTIC,
+    assert_usable,
+    for_each,
+    raw_scores,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -26,10 +32,9 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mlsvm import DAGSVC, OneVsOneSVC, OneVsRestSVC, PathSearchCV, WestonWatkinsSVC
+from mlsvm import OneVsOneSVC, OneVsRestSVC, PathSearchCV, WestonWatkinsSVC
 from mlsvm._calibration.folds import NO_FOLD, deal_groups
 
-PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not DAGSVC]
 EACH_LINK = [OneVsOneSVC, OneVsRestSVC]
 
 

@@ -11,9 +11,9 @@ import pytest
 from helpers.convex import problems
 from helpers.data import noisy
 from helpers.estimators import (
-    ESTIMATORS,
     JOINT,
     KERNELS,
+    PROBABILISTIC,
     REDUCTIONS,
     SOLVERS,
     assert_same_scores,
@@ -36,7 +36,6 @@ from mlsvm.export import save_libsvm
 
 X, y = noisy(48, n_classes=4, n_features=5, n_informative=4)
 WORDS = np.array(["ant", "bee", "cow", "dog"])
-PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not DAGSVC]
 
 
 def random_costs(seed, n_classes=4):

@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import pytest
 import skl2onnx
-from helpers.estimators import ESTIMATORS
+from helpers.estimators import ESTIMATORS, PROBABILISTIC
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions
 from scipy import sparse
@@ -28,7 +28,6 @@ from mlsvm._model.code_words import DECODING_LOSSES
 from mlsvm.export import to_onnx
 from mlsvm.export._onnx import distances, raw_scores
 
-PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not DAGSVC]
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian"]
 LARGEST = np.finfo(np.float32).max
 

@@ -11,6 +11,7 @@ from helpers.data import blobs as blobs
 REDUCTIONS = [mlsvm.OneVsOneSVC, mlsvm.DAGSVC, mlsvm.OneVsRestSVC, mlsvm.ECOCSVC]
 JOINT = [mlsvm.CrammerSingerSVC, mlsvm.WestonWatkinsSVC, mlsvm.LeeLinWahbaSVC, mlsvm.GenSVC]
 ESTIMATORS = REDUCTIONS + JOINT
+PROBABILISTIC = [estimator for estimator in ESTIMATORS if estimator is not mlsvm.DAGSVC]
 
 LINEAR_METHODS = ["dca", "newton"]
 KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}]
