@@ -115,7 +115,11 @@ cdef class BlockAscent:
         self.working_set = GramSubset(self.whole, self.matrix, self.largest_set)
         self.shrunk = Subset(self.whole, self.matrix)
         self.shrunk_block = GramSubset(self.shrunk, KernelMatrix(gram, 0), BLOCK)
-        self.rounding_errors = np.array([gram.rounding_error(i) for i in range(n)])
+        # No comprehension: Cython 3.3 frees an item twice when its list fails to grow.
+        self.rounding_errors = np.empty(n)
+        cdef double[::1] errors = self.rounding_errors
+        for i in range(n):
+            errors[i] = gram.rounding_error(i)
         self._sample_kernel()
 
     cdef int _sample_kernel(self) except -1:

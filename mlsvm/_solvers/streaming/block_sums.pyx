@@ -79,9 +79,10 @@ cdef class BlockSums:
 
     def drawn(self):
         """Return the rows that were drawn, and the diagonal and the coupling of their Hessians."""
-        rows = np.array([row for row in self.drawn_rows], np.intp)
+        rows = np.empty(self.drawn_rows.size(), np.intp)
         derivatives = np.empty((len(rows), 2, self.n_classes))
         if len(rows):
+            rows[:] = <Py_ssize_t[:len(rows)]>self.drawn_rows.data()
             derivatives.ravel()[:] = <double[:derivatives.size]>self.drawn_derivatives.data()
         return rows, derivatives[:, 0], derivatives[:, 1]
 
